@@ -1,7 +1,23 @@
 """Readers for the photos, boxes and videos that users bring. `gridlib.io.public` has the public data sets."""
 
+from gridlib.io.boxes import read_boxes
 from gridlib.io.classes import read_class_folders
+from gridlib.io.datasets import Pairs, Videos
 from gridlib.io.images import ImageSource, image_files, read_image, read_pair
+from gridlib.io.locations import find_pairs, read_locations
 from gridlib.io.problems import InputError, InputWarning
 
-__all__ = ["ImageSource", "InputError", "InputWarning", "image_files", "read_class_folders", "read_image", "read_pair"]
+__all__ = [
+    "ImageSource",
+    "InputError",
+    "InputWarning",
+    "Pairs",
+    "Videos",
+    "find_pairs",
+    "image_files",
+    "read_boxes",
+    "read_class_folders",
+    "read_image",
+    "read_locations",
+    "read_pair",
+]

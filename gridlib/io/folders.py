@@ -1,6 +1,7 @@
 """Listing folders in a fixed order, without the litter that operating systems and editors leave."""
 
 import os
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -50,3 +51,8 @@ def read_bytes(file: Path, max_megabytes: int) -> bytes:
         return file.read_bytes()
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error.strerror})") from error
+
+
+def name_key(name: str | Path) -> str:
+    """Names are matched whatever their letter case, their slashes, or the way that macOS stores accents."""
+    return unicodedata.normalize("NFKC", str(name)).strip().replace("\\", "/").casefold()

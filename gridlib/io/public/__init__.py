@@ -1,7 +1,9 @@
 """The public data sets that carry the book's evidence: fetching them, and reading them into the usual tables."""
 
+from gridlib.io.public.boards import deeppcb
 from gridlib.io.public.characters import omniglot
 from gridlib.io.public.defects import defects17
 from gridlib.io.public.sources import data_folder
+from gridlib.io.public.thumos import read_detections, thumos14_labels
 
-__all__ = ["data_folder", "defects17", "omniglot"]
+__all__ = ["data_folder", "deeppcb", "defects17", "omniglot", "read_detections", "thumos14_labels"]

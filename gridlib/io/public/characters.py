@@ -34,4 +34,6 @@ def omniglot(split: str, size: int = 28) -> np.ndarray:
 
 def _ink(file: IO[bytes], size: int) -> np.ndarray:
     # The files are 1-bit, which Pillow resizes by nearest neighbour whatever is asked: thin strokes would break up.
-    return 255 - np.asarray(Image.open(file, formats=["PNG"]).convert("L").resize((size, size), Image.Resampling.LANCZOS))
+    return 255 - np.asarray(
+        Image.open(file, formats=["PNG"]).convert("L").resize((size, size), Image.Resampling.LANCZOS)
+    )

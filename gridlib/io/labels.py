@@ -1,0 +1,20 @@
+"""Class names as people type them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from gridlib.io.problems import warn_about
+
+
+def clean_label(text: str) -> str:
+    """Without the differences that nobody can see: stray spaces, and how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+
+
+def warn_about_lookalikes(labels: Iterable[str]) -> None:
+    spellings = defaultdict(list)
+    for label in sorted(set(labels)):
+        spellings[label.casefold().replace("_", " ").replace("-", " ")].append(repr(label))
+    alike = [" and ".join(names) for names in spellings.values() if len(names) > 1]
+    warn_about("Labels that look alike but count as different classes", alike)
