@@ -3,9 +3,11 @@
 from gridlib.io.boxes import read_boxes
 from gridlib.io.classes import read_class_folders
 from gridlib.io.datasets import Pairs, Videos
+from gridlib.io.frames import duration, read_frames, video_files
 from gridlib.io.images import ImageSource, image_files, read_image, read_pair
 from gridlib.io.locations import find_pairs, read_locations
 from gridlib.io.problems import InputError, InputWarning
+from gridlib.io.videos import read_videos
 
 __all__ = [
     "ImageSource",
@@ -13,11 +15,15 @@ __all__ = [
     "InputWarning",
     "Pairs",
     "Videos",
+    "duration",
     "find_pairs",
     "image_files",
     "read_boxes",
     "read_class_folders",
+    "read_frames",
     "read_image",
     "read_locations",
     "read_pair",
+    "read_videos",
+    "video_files",
 ]
