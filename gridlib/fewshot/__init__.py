@@ -1,0 +1,45 @@
+"""Part I: recognising scenes from a few photos, with 2-SCL and its baselines."""
+
+from gridlib.fewshot.baselines.matchingnet import MatchingNet
+from gridlib.fewshot.baselines.protonet import ProtoNet
+from gridlib.fewshot.baselines.r2d2 import R2D2
+from gridlib.fewshot.baselines.relationnet import RelationNet
+from gridlib.fewshot.baselines.relationnet2 import RelationNet2
+from gridlib.fewshot.baselines.tadam import TADAM
+from gridlib.fewshot.evaluation import Outcome, embed_photos, evaluate
+from gridlib.fewshot.learner import Learner, trained
+from gridlib.fewshot.photos import Photos, load_photos
+from gridlib.fewshot.settings import Settings, profile_settings
+from gridlib.fewshot.twoscl import SupportTuned, Together, TwoSCL
+
+METHODS: dict[str, type[Learner]] = {
+    "RelationNet": RelationNet,
+    "MatchingNet": MatchingNet,
+    "ProtoNet": ProtoNet,
+    "R2D2": R2D2,
+    "RelationNet2": RelationNet2,
+    "TADAM": TADAM,
+    "2-SCL": TwoSCL,
+}
+
+__all__ = [
+    "METHODS",
+    "R2D2",
+    "TADAM",
+    "Learner",
+    "MatchingNet",
+    "Outcome",
+    "Photos",
+    "ProtoNet",
+    "RelationNet",
+    "RelationNet2",
+    "Settings",
+    "SupportTuned",
+    "Together",
+    "TwoSCL",
+    "embed_photos",
+    "evaluate",
+    "load_photos",
+    "profile_settings",
+    "trained",
+]

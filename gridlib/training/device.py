@@ -1,0 +1,76 @@
+"""Where tensors live, in what precision, and from which random numbers."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+def pick_device() -> torch.device:
+    """GRIDLIB_DEVICE if set, else CUDA when present."""
+    return torch.device(os.environ.get("GRIDLIB_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def precision(device: torch.device) -> torch.dtype:
+    """The fastest type that the hardware has natively: emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    """Mixed precision, where it pays."""
+    dtype = precision(device)
+    return torch.autocast(device.type, enabled=False) if dtype == torch.float32 else torch.autocast(device.type, dtype)
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Switch autocast off for similarities and solves. Cast their inputs with `.float()`."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
+def upload(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Copy to the device without making the host wait for it."""
+    tensor = array if isinstance(array, Tensor) else torch.from_numpy(np.require(array, requirements="CW"))
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+@contextmanager
+def seeded(*seeds: int, device: torch.device | None = None) -> Iterator[None]:
+    """Draw torch's random numbers from these seeds, and leave the caller's generators as they were."""
+    seed = int(np.random.SeedSequence(seeds).generate_state(1)[0])
+    gpus = [device] if device is not None and device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def inference(model: nn.Module) -> Iterator[torch.device]:
+    """Put the model on the device, in evaluation mode, with no gradients."""
+    keep_freed_memory()
+    device = pick_device()
+    model.to(device).eval()
+    with torch.no_grad():
+        yield device
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel; faulting it in again halves CPU training speed."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # the option numbers in malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, 2**30)

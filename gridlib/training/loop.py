@@ -1,0 +1,89 @@
+"""The one training loop."""
+
+import math
+import re
+import time
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from gridlib.training.device import keep_freed_memory, pick_device, precision
+from gridlib.training.fingerprint import fingerprint
+from gridlib.training.progress import progress
+from gridlib.training.steps import Batches, Schedule, Stepper
+from gridlib.training.store import Run, atomically, open_run, run_folder, save_run, store_folder
+
+# Reading a loss makes the host wait for the GPU, so losses are read in groups.
+STEPS_BETWEEN_READS = 20
+
+
+def fit(
+    method: nn.Module,
+    batches: Batches,
+    schedule: Schedule,
+    *,
+    name: str | None = None,
+    seed: int = 0,
+    checkpoint_seconds: float = 30,
+) -> Run:
+    """Train `method`, a module that maps a batch to named losses, on their sum. Leaves it in evaluation mode.
+
+    With a `name`, the run is kept in the store: the same code, starting weights, data, schedule and seed get the
+    finished run back, or resume it where it was stopped.
+    """
+    device = pick_device()
+    checkpoint = None
+    if name is not None:
+        key = fingerprint(Stepper, method, batches, schedule, seed, device.type, precision(device))
+        name = re.sub(r"[^\w.]+", "-", name)[:80] + f"-{key}"
+        if run_folder(name).exists():
+            return open_run(name, method.to(device).eval())
+        checkpoint = store_folder() / "checkpoints" / f"{name}.pt"
+
+    keep_freed_memory()
+    rows, seconds = _train(Stepper(method, batches, schedule, seed, device), name, checkpoint, checkpoint_seconds)
+    method.eval()
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    run = Run(name or "", pd.DataFrame(rows).rename_axis("step"), seconds, hardware)
+    if checkpoint is not None:
+        save_run(run, method)
+        checkpoint.unlink(missing_ok=True)
+    return run
+
+
+def _train(
+    stepper: Stepper, name: str | None, checkpoint: Path | None, checkpoint_seconds: float
+) -> tuple[list[dict[str, float]], float]:
+    rows: list[dict[str, float]] = []
+    started = saved = time.perf_counter()
+    if checkpoint is not None and checkpoint.exists():
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for part, holder in stepper.stateful.items():
+            holder.load_state_dict(state[part])
+        rows, started = state["rows"], started - state["seconds"]
+
+    unread: list[dict[str, Tensor]] = []
+    steps = range(len(rows), stepper.steps)
+    for step in progress(steps, name.rpartition("-")[0], done=len(rows)) if name else steps:
+        unread.append(stepper(step))
+        if len(unread) < STEPS_BETWEEN_READS and step + 1 < stepper.steps:
+            continue
+        for losses in unread:
+            rows.append(_read(losses, len(rows)))
+        unread.clear()
+        if checkpoint is not None and time.perf_counter() - saved > checkpoint_seconds:
+            saved = time.perf_counter()
+            state = {part: holder.state_dict() for part, holder in stepper.stateful.items()}
+            with atomically(checkpoint) as scratch:
+                torch.save({**state, "rows": rows, "seconds": saved - started}, scratch)
+    return rows, time.perf_counter() - started
+
+
+def _read(losses: dict[str, Tensor], step: int) -> dict[str, float]:
+    row = {name: loss.item() for name, loss in losses.items()}
+    for name, value in row.items():
+        if not math.isfinite(value):
+            raise FloatingPointError(f"The {name} loss is {value} at step {step}. Try a lower learning rate.")
+    return row

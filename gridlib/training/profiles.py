@@ -1,0 +1,20 @@
+"""Profiles change sizes and which methods are trained, never code paths."""
+
+import os
+from typing import TypeVar
+
+PROFILES = ("smoke", "quick", "study", "paper")
+T = TypeVar("T")
+
+
+def profile() -> str:
+    """The profile that GRIDLIB_PROFILE names, or `quick`."""
+    name = os.environ.get("GRIDLIB_PROFILE", "").strip().lower() or "quick"
+    if name not in PROFILES:
+        raise ValueError(f"GRIDLIB_PROFILE is {name!r}; choose from {', '.join(PROFILES)}")
+    return name
+
+
+def by_profile(*, smoke: T, quick: T, study: T, paper: T) -> T:
+    """The value that belongs to the current profile."""
+    return {"smoke": smoke, "quick": quick, "study": study, "paper": paper}[profile()]
