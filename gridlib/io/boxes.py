@@ -62,7 +62,7 @@ def box_table(rows: list[tuple]) -> pd.DataFrame:
 def _stored_frame(photo: Path) -> tuple[tuple[int, int], int]:
     """Width and height as stored, and the EXIF orientation, 1 to 8, that turns the photo upright."""
     with open_image(photo) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if orientation not in range(1, 9):
             return image.size, 1
         # Pillow gives a TIFF's size upright, and every other format's as stored.

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from gridlib.io.folders import absolute, files_under
 from gridlib.io.problems import InputError, warn_about
 
 if TYPE_CHECKING:
-    from av import VideoFrame, VideoStream
+    from av import Packet, VideoFrame, VideoStream
+    from av.container import InputContainer
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".flv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".3gp"}
@@ -33,7 +34,7 @@ def duration(file: str | Path) -> float:
     """Seconds from the start of the first frame to the end of the last. Reads the file, but does not decode it."""
     first, end = math.inf, -math.inf
     with _open_video(file) as stream:
-        for packet in stream.container.demux(stream):
+        for packet in _packets(stream):
             stamp = packet.dts if packet.pts is None or _is_avi(stream) else packet.pts
             if stamp is not None and not packet.is_discard:
                 time = _seconds(stream, stamp)
@@ -107,7 +108,7 @@ def _decoded(file: str | Path, stream: "VideoStream") -> Iterator["VideoFrame"]:
     from av import InvalidDataError
 
     damaged = []
-    for packet in stream.container.demux(stream):
+    for packet in _packets(stream):
         try:
             yield from stream.decode(packet)
         except InvalidDataError:
@@ -136,6 +137,10 @@ def _check_length(file: str | Path, stream: "VideoStream", seconds: float) -> No
         raise InputError(f"{file}: its timestamps run past the limit of {MAX_HOURS} hours")
     if (promised := _seconds(stream, stream.duration or 0)) > seconds + 1:
         warn_about("Videos that may be cut short", [f"{file}: has {seconds:.1f} s; its header says {promised:.1f} s"])
+
+
+def _packets(stream: "VideoStream") -> Iterator["Packet"]:
+    return cast("InputContainer", stream.container).demux(stream)
 
 
 def _is_avi(stream: "VideoStream") -> bool:

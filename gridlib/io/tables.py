@@ -58,7 +58,8 @@ def _text_rows(file: Path, content: bytes, is_header: Callable[[Sequence[str]], 
     """The header and the rows under it."""
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
+    readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0)  # best first, but valid UTF-8 is no accident
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise InputError(f"{file}: not text in a known encoding; save it as CSV UTF-8")
     lines = io.StringIO(str(text).replace("\ufeff", ""), newline=None).readlines()

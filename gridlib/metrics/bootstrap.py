@@ -1,4 +1,4 @@
-"""An interval for mAP. Photos of one location, or videos of one subject, are not independent: whole groups are drawn."""
+"""An interval for mAP. Photos of one location, or videos of one subject, are alike, so whole groups are drawn."""
 
 import math
 

@@ -24,7 +24,7 @@ def backward_transfer(matrix: pd.DataFrame) -> float:
 
 
 def forgetting(matrix: pd.DataFrame) -> float:
-    """The mean drop on each earlier task from its best since it was learnt (Chaudhry et al. 2018). Positive is worse."""
+    """The mean drop on each earlier task from its best score so far (Chaudhry et al. 2018). Positive is worse."""
     scores = _square(matrix)
     return _mean_or_zero(np.array([scores[task:-1, task].max() - scores[-1, task] for task in range(len(scores) - 1)]))
 

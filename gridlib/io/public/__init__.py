@@ -3,8 +3,19 @@
 from gridlib.io.public.boards import deeppcb
 from gridlib.io.public.characters import omniglot
 from gridlib.io.public.defects import defects17
-from gridlib.io.public.sources import data_folder
+from gridlib.io.public.download import fetch
+from gridlib.io.public.sources import SOURCES, data_folder
 from gridlib.io.public.thumos import read_detections, thumos14_labels
 from gridlib.io.public.walkers import kth
 
-__all__ = ["data_folder", "deeppcb", "defects17", "kth", "omniglot", "read_detections", "thumos14_labels"]
+__all__ = [
+    "SOURCES",
+    "data_folder",
+    "deeppcb",
+    "defects17",
+    "fetch",
+    "kth",
+    "omniglot",
+    "read_detections",
+    "thumos14_labels",
+]
