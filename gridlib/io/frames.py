@@ -32,15 +32,24 @@ def video_files(folder: str | Path) -> list[Path]:
 
 def duration(file: str | Path) -> float:
     """Seconds from the start of the first frame to the end of the last. Reads the file, but does not decode it."""
-    first, end = math.inf, -math.inf
+    seconds, clock = 0.0, -math.inf
+    first, last, end = math.inf, -math.inf, -math.inf
     with _open_video(file) as stream:
         for packet in _packets(stream):
             stamp = packet.dts if packet.pts is None or _is_avi(stream) else packet.pts
-            if stamp is not None and not packet.is_discard:
-                time = _seconds(stream, stamp)
-                first, end = min(first, time), max(end, time + _frame_seconds(stream, packet.duration))
-        _check_length(file, stream, end - first)
-    return round(end - first, 6)
+            if stamp is None or packet.is_discard:
+                continue
+            time = _seconds(stream, stamp)
+            if packet.dts is not None:
+                if packet.dts < clock and packet.is_keyframe:  # joined recordings start their clock again
+                    seconds, first, last = seconds + end - first, math.inf, -math.inf
+                clock = packet.dts
+            first = min(first, time)
+            if time >= last:
+                last, end = time, time + _frame_seconds(stream, packet.duration)
+        seconds += end - first
+        _check_length(file, stream, seconds)
+    return round(seconds, 6)
 
 
 def read_frames(file: str | Path, rate: float, max_side: int | None = None) -> Iterator[tuple[float, np.ndarray]]:

@@ -50,7 +50,9 @@ def open_image(file: str | Path) -> Iterator[Image.Image]:
     """Pillow's lazy image, with any fault in opening or decoding it raised as an InputError."""
     try:
         Image.init()
-        with Image.open(absolute(file), formats=[name for name in FORMATS if name in Image.OPEN]) as image:
+        formats = [name for name in FORMATS if name in Image.OPEN]
+        # Given a name, Pillow maps a grey TIFF into memory and scrambles it if it is stored on its side.
+        with absolute(file).open("rb") as stream, Image.open(stream, formats=formats) as image:
             yield image
     except FileNotFoundError as error:
         raise InputError(f"{file}: no such file") from error
@@ -66,7 +68,10 @@ def _pixels(source: ImageSource) -> np.ndarray:
     """Upright (H, W, 1 or 3), at the source's own depth."""
     if isinstance(source, str | Path):
         with open_image(source) as image:
-            return _pixels(image)
+            is_deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)
+            return (
+                _deep_colour(absolute(source)) if is_deep_colour and image.format in ("PNG", "TIFF") else _pixels(image)
+            )
     if isinstance(source, Image.Image):
         upright = ImageOps.exif_transpose(source)
         is_deep = upright.mode.startswith(("I", "F"))
@@ -79,6 +84,16 @@ def _pixels(source: ImageSource) -> np.ndarray:
     if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0 or pixels.dtype.kind not in "buif":
         raise InputError(f"a photo is numbers of shape (H, W) or (H, W, 3), not {source.dtype} of shape {source.shape}")
     return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
+
+
+def _deep_colour(file: Path) -> np.ndarray:
+    """Pillow keeps only the high byte of 16-bit colour."""
+    import cv2
+
+    pixels = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise ValueError("its 16-bit data cannot be decoded")
+    return pixels[..., ::-1]
 
 
 def _to_8_bits(photos: list[np.ndarray]) -> list[np.ndarray]:

@@ -1,9 +1,11 @@
 """Class names as people type them."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+from gridlib.io.folders import name_key
 from gridlib.io.problems import warn_about
 
 
@@ -15,6 +17,6 @@ def clean_label(text: str) -> str:
 def warn_about_lookalikes(labels: Iterable[str]) -> None:
     spellings = defaultdict(list)
     for label in sorted(set(labels)):
-        spellings[label.casefold().replace("_", " ").replace("-", " ")].append(repr(label))
+        spellings[re.sub(r"[\W_]", "", name_key(label))].append(repr(label))
     alike = [" and ".join(names) for names in spellings.values() if len(names) > 1]
     warn_about("Labels that look alike but count as different classes", alike)

@@ -49,40 +49,37 @@ def find_pairs(folder: str | Path) -> pd.DataFrame:
 def _pair_up(folder: Path, problems: Problems) -> pd.DataFrame:
     files = image_files(folder)
     by_stem = _by_stem(files)
-    rows, alone = [], []
+    rows, masks, strays = [], [], []
     for photo in files:
-        found = next(
-            ((place, by_stem[key]) for place, name in _references(photo) if (key := name_key(name)) in by_stem), None
-        )
-        if found is None:
-            alone.append(photo)
-            continue
-        place, references = found
+        place, references = _find_references(photo, by_stem)
         if len(references) > 1:
             problems.append(f"{references[0].parent}: {_names(references)} could each be the reference; keep one")
-        elif photo != references[0]:
-            rows.append(
-                (
-                    (place.relative_to(folder).as_posix() if folder in place.parents else place.name),
-                    references[0],
-                    photo,
-                )
-            )
-
-    used = {reference for _, reference, _ in rows}
-    unused = [photo for photo in files if _is_reference(photo) and photo not in used]
-    stray = [photo for photo in alone if not _is_reference(photo)]
-    masks = [photo for photo in stray if name_key(photo.parent.name) in LABEL_FOLDERS]
+        elif references and references != [photo]:
+            location = place.relative_to(folder).as_posix() if folder in place.parents else place.name
+            rows.append((location, references[0], photo))
+        elif name_key(photo.parent.name) in LABEL_FOLDERS:
+            masks.append(photo)
+        elif not _is_reference(photo):
+            strays.append(photo)
     if not rows and not problems:
         raise InputError(f"{folder}: no pairs of photos; expected {LAYOUTS}")
-    problems.extend(f"{photo}: has no reference; expected {LAYOUTS}" for photo in stray if photo not in masks)
+    problems.extend(f"{photo}: has no reference; expected {LAYOUTS}" for photo in strays)
     if not problems:
+        paired = {photo for row in rows for photo in row[1:]}
+        unused = (photo for photo in files if _is_reference(photo) and photo not in paired)
         warn_about("References left out because they have no inspection photo", unused)
         warn_about("Pictures in a label folder left out: masks are not read", masks)
     return pd.DataFrame(rows, columns=["location", "reference", "file"])
 
 
-def _references(photo: Path) -> Iterator[tuple[Path, Path]]:
+def _find_references(photo: Path, by_stem: dict[str, list[Path]]) -> tuple[Path, list[Path]]:
+    for place, reference in _layouts(photo):
+        if found := by_stem.get(name_key(reference)):
+            return place, found
+    return photo.parent, []
+
+
+def _layouts(photo: Path) -> Iterator[tuple[Path, Path]]:
     """Where each layout would have this photo's location, and its reference (without suffix)."""
     yield photo.parent, photo.with_name("reference")
     prefix = photo.stem

@@ -1,0 +1,188 @@
+import datetime
+
+import pytest
+from openpyxl import Workbook
+
+from gridlib.io import InputError, InputWarning, read_videos, tables
+
+HEADER = "video,start,end,label\n"
+CLEAN = HEADER + "a.mp4,1,83.5,climb\n"
+EXPECTED = [["a.mp4", 1, 83.5, "climb"]]
+
+
+@pytest.fixture
+def read(tmp_path, video):
+    """Reads a table against a folder that holds a.mp4, which lasts 2000 s."""
+    video("a.mp4", stamps=[0, 1999], rate=1, codec="mpeg4")
+
+    def read_with(text, encoding="utf-8"):
+        (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+        return read_videos(tmp_path, tmp_path / "labels.csv")
+
+    return read_with
+
+
+def rows(videos):
+    return videos.segments.to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "video;start;end;label\na.mp4;1;83,5;climb",
+        "sep=;\nvideo;start;end;label\na.mp4;1;83,5;climb",
+        HEADER + 'a.mp4,1,"83,5",climb',
+        CLEAN.replace(",", "\t"),
+        'Shift log; "north, 2024\n,,,\n\n' + HEADER + "\n,,,\na.mp4,1,83.5,climb\n\n",
+        " Video , START, End ,Label \n a.mp4 , 1 , 83.5 , climb ",
+        '"Video name","Start time (s)","end_sec","Class"\n"a.mp4", "1", "83.5", "climb" ',
+        "视频,开始时间,结束时间,标签\na.mp4,1,83.5,climb",
+        ',label,notes,end,start,video,\n0,climb,"two,\nlines",83.5,1,a.mp4,',
+        "file,video,start,end,label\nother,a.mp4,1,83.5,climb",
+        CLEAN + HEADER,
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    videos = read(text)
+    assert rows(videos) == EXPECTED
+    assert list(videos.videos) == ["video", "file", "seconds"]
+
+
+@pytest.mark.parametrize("count", [1, 5, 100])
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        ("验电", "gbk"),
+        ("挂接地线", "gbk"),
+        ("vérification", "cp1252"),
+        ("Prüfung", "cp1252"),
+        ("巡视", "utf-8"),
+        ("攀爬", "utf-16"),
+    ],
+)
+def test_code_pages(read, label, encoding, count):
+    assert read(HEADER + "".join(f"a,{start},999,{label}\n" for start in range(count)), encoding).classes == [label]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("1:23.5", 83.5),
+        ("1:23,5", 83.5),
+        ("0:01:23", 83),
+        ("00:01:23.500", 83.5),
+        ("1：23", 83),
+        ("83.5 s", 83.5),
+        ("8.35E+01", 83.5),
+        ("83,500", 83.5),
+        ("1.234", 1.234),
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("1\u00a0234", 1234),
+        ("2000.6", 2000),
+    ],
+)
+def test_times(read, text, seconds):
+    assert read(HEADER + f'a,0,"{text}",climb').segments["end"].tolist() == [seconds]
+
+
+def test_other_rows_settle_a_decimal_comma(read):
+    assert rows(read("video;start;end;label\na;0,5;1,234;climb")) == [["a.mp4", 0.5, 1.234, "climb"]]
+
+
+@pytest.mark.parametrize("name", ["a", "A.MP4", "videos/a.mp4", "./a", "C:\\Users\\me\\a.mp4"])
+def test_video_names(read, name):
+    assert rows(read(CLEAN.replace("a.mp4", name))) == EXPECTED
+
+
+def test_names_in_subfolders(read, video):
+    for name in ("rain/a.mp4", "rain/b.mp4", "sun/b.mp4", "007.avi"):
+        video(name, codec="mpeg4")
+    names = read(HEADER + "a\nrain/a\nrain\\b.mp4\nsun/b\n7").videos["video"].tolist()
+    assert names == ["007.avi", "a.mp4", "rain/a.mp4", "rain/b.mp4", "sun/b.mp4"]
+    with pytest.raises(InputError, match=r"row 2: 'b' may be rain/b\.mp4 or sun/b\.mp4"):
+        read(HEADER + "b,0,1,climb")
+
+
+def test_every_bad_row_is_named_together(read):
+    causes = {
+        "a,5,2,climb": "not after the start",
+        "a,5,2500,climb": "past the end",
+        "z,1,2,climb": "no video 'z'",
+        ",1,2,climb": "not named",
+        "a,1,2,": "no label",
+        "a,soon,2,climb": "'soon' is not a time",
+        "a,-1,2,climb": "'-1' is not a time",
+        "a,1,1:75,climb": "'1:75' is not a time",
+        'a,1,"1,234",climb': "may be 1234 or 1.234",
+        "a,1,5,2,5,climb": "more cells than the header",
+    }
+    with pytest.raises(InputError) as caught:
+        read("Title\n" + HEADER + "\n".join(causes))
+    assert len(caught.value.problems) == len(causes)
+    for number, cause in enumerate(causes.values(), start=3):
+        assert any(f"labels.csv, row {number}:" in problem and cause in problem for problem in caught.value.problems)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "header with video, start, end, label"),
+        ("video,start frame,end frame,label\na,1,2,climb", "header with"),
+        ("video,start (ms),end (ms),label\na,1,2,climb", "header with"),
+        (HEADER, "no rows"),
+        ("video,start,end,label,Label\na,1,2,climb,fall", "more than one column for label"),
+        (HEADER + 'a,1,2,"climb\na,3,4,climb', "row 2: a quote"),
+        ("video,start,end,label,subject\na,1,2,climb,Li\na,3,4,climb,Wu", "row 3: subject is 'Wu', but 'Li'"),
+    ],
+)
+def test_broken_tables_name_the_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+def test_unlabelled_idle_and_described_videos(read, video, tmp_path):
+    video("idle.mp4"), video("unlabelled.mp4")
+    with pytest.warns(InputWarning, match=r"unlabelled\.mp4"):
+        videos = read("video,start,end,label,Subject,split\nidle,,,,02,test\na,5,6,rod,01,Train\na,1,83.5,climb,,")
+    assert videos.videos.to_numpy().tolist() == [
+        ["a.mp4", tmp_path / "a.mp4", 2000, "01", "train"],
+        ["idle.mp4", tmp_path / "idle.mp4", 2, "02", "test"],
+    ]
+    assert rows(videos.where(split="train")) == [*EXPECTED, ["a.mp4", 5, 6, "rod"]]
+    assert videos.classes == ["climb", "rod"] and videos.where(subject=["02"]).classes == []
+
+
+def test_a_repeated_row_counts_once(read):
+    with pytest.warns(InputWarning, match=r"(?s)repeat another.*3"):
+        assert rows(read(CLEAN + "a,0:01,1:23.5,climb")) == EXPECTED
+
+
+@pytest.mark.parametrize("end", [83.5, "1:23.5", datetime.time(0, 1, 23, 500_000), datetime.timedelta(seconds=83.5)])
+@pytest.mark.usefixtures("read")
+def test_xlsx(tmp_path, end):
+    book = Workbook()
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet()
+    for row in (["Shift log"], [], [None, "Video", "Start", "End", "Label"], [None, "a", 1, end, "climb", "a note"]):
+        sheet.append(row)
+    book.save(tmp_path / "labels.xlsx")
+    assert rows(read_videos(tmp_path, tmp_path / "labels.xlsx")) == EXPECTED
+
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "labels.xlsx")
+    with pytest.raises(InputError, match="each have a table"):
+        read_videos(tmp_path, tmp_path / "labels.xlsx")
+
+
+def test_limits(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_UNPACKED_MEGABYTES", 0)
+    Workbook().save(tmp_path / "labels.xlsx")
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_videos(tmp_path, tmp_path / "labels.xlsx")
+    monkeypatch.setattr(tables, "MAX_MEGABYTES", 0)
+    with pytest.raises(InputError, match="larger than the limit"):
+        read(CLEAN)
