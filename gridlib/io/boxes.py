@@ -62,11 +62,11 @@ def box_table(rows: list[tuple]) -> pd.DataFrame:
 def _stored_frame(photo: Path) -> tuple[tuple[int, int], int]:
     """Width and height as stored, and the EXIF orientation, 1 to 8, that turns the photo upright."""
     with open_image(photo) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if orientation not in range(1, 9):
-            return image.size, 1
-        # Pillow gives a TIFF's size upright, and every other format's as stored.
-        return (image.size[::-1] if image.format == "TIFF" and orientation >= 5 else image.size), orientation
+        exif, (width, height) = image.getexif(), image.size
+        if image.format == "TIFF":  # the one format whose size Pillow may give upright
+            width, height = exif[ExifTags.Base.ImageWidth], exif[ExifTags.Base.ImageLength]
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    return (width, height), orientation if orientation in range(1, 9) else 1
 
 
 def _corners(annotation: Annotation, orientation: int, upright: tuple[int, int]) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from gridlib.io.folders import absolute, files_under
 from gridlib.io.problems import InputError
@@ -46,7 +46,7 @@ def check_image(file: Path) -> None:
 
 
 @contextmanager
-def open_image(file: str | Path) -> Iterator[Image.Image]:
+def open_image(file: str | Path) -> Iterator[ImageFile.ImageFile]:
     """Pillow's lazy image, with any fault in opening or decoding it raised as an InputError."""
     try:
         Image.init()
