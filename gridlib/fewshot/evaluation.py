@@ -50,7 +50,9 @@ class Outcome:
 def embed_photos(learner: Learner, photos: Photos) -> Tensor:
     """In float32: rounding in lower precision would depend on the batch that a photo is in."""
     with inference(learner) as device:
-        return torch.cat([learner.embed(photos.whole(chosen, device)) for chosen in torch.arange(len(photos)).split(64)])
+        return torch.cat(
+            [learner.embed(photos.whole(chosen, device)) for chosen in torch.arange(len(photos)).split(64)]
+        )
 
 
 def evaluate(

@@ -1,7 +1,6 @@
 """Labelled photos, decoded once."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from gridlib.fewshot.settings import Augmentation
 from gridlib.io import read_image
 from gridlib.training import stored_rows, upload
 from gridlib.training.augment import as_images, colour_jitter, resized_crop
+from gridlib.training.parallel import in_threads
 
 
 @dataclass(frozen=True)
@@ -64,5 +64,7 @@ def character_photos(characters: np.ndarray) -> Photos:
 
 
 def _squares(files: Sequence[Path], side: int) -> Iterator[np.ndarray]:
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-        yield from threads.map(lambda file: cv2.resize(read_image(file), (side, side), None, 0, 0, cv2.INTER_AREA), files)
+    def square(file: Path) -> np.ndarray:
+        return cv2.resize(read_image(file), (side, side), interpolation=cv2.INTER_AREA)
+
+    return in_threads(square, files, "Reading photos")

@@ -21,7 +21,9 @@ class Stage1(nn.Module):
     def __init__(self, backbone: Backbone, settings: Pretraining):
         super().__init__()
         self.backbone, self.settings = backbone, settings
-        self.projector = nn.Sequential(nn.Linear(backbone.width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 64))
+        self.projector = nn.Sequential(
+            nn.Linear(backbone.width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 64)
+        )
         self.local_heads = losses.LocalHeads(backbone.width)
 
     def forward(self, views: Tensor, labels: Tensor) -> dict[str, Tensor]:

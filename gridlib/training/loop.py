@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gridlib.training.device import keep_freed_memory, pick_device, precision
 from gridlib.training.fingerprint import fingerprint
 from gridlib.training.progress import progress
-from gridlib.training.steps import Batches, Schedule, Stepper
+from gridlib.training.steps import AfterEpoch, Batches, Schedule, Stepper
 from gridlib.training.store import Run, atomically, open_run, run_folder, save_run, store_folder
 
 # Reading a loss makes the host wait for the GPU, so losses are read in groups.
@@ -26,24 +26,26 @@ def fit(
     *,
     name: str | None = None,
     seed: int = 0,
+    after_epoch: AfterEpoch | None = None,
     checkpoint_seconds: float = 30,
 ) -> Run:
     """Train `method`, a module that maps a batch to named losses, on their sum. Leaves it in evaluation mode.
 
     With a `name`, the run is kept in the store: the same code, starting weights, data, schedule and seed get the
-    finished run back, or resume it where it was stopped.
+    finished run back, or resume it where it was stopped. What `after_epoch(epoch)` returns joins the history.
     """
     device = pick_device()
     checkpoint = None
     if name is not None:
-        key = fingerprint(Stepper, method, batches, schedule, seed, device.type, precision(device))
+        key = fingerprint(Stepper, method, batches, schedule, seed, after_epoch, device.type, precision(device))
         name = re.sub(r"[^\w.]+", "-", name)[:80] + f"-{key}"
         if run_folder(name).exists():
             return open_run(name, method.to(device).eval())
         checkpoint = store_folder() / "checkpoints" / f"{name}.pt"
 
     keep_freed_memory()
-    rows, seconds = _train(Stepper(method, batches, schedule, seed, device), name, checkpoint, checkpoint_seconds)
+    stepper = Stepper(method, batches, schedule, seed, device, after_epoch)
+    rows, seconds = _train(stepper, name, checkpoint, checkpoint_seconds)
     method.eval()
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     run = Run(name or "", pd.DataFrame(rows).rename_axis("step"), seconds, hardware)

@@ -1,6 +1,7 @@
 """One optimisation step: everything in training that decides the weights."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from gridlib.training.device import autocast, precision, seeded
+
+AfterEpoch = Callable[[int], dict[str, float] | None]
 
 
 class Batches(Protocol):
@@ -55,8 +58,17 @@ class Schedule:
 class Stepper:
     """Takes step `i` of a run. A step depends only on the seed, `i` and the saved state, so a run can resume."""
 
-    def __init__(self, method: nn.Module, batches: Batches, schedule: Schedule, seed: int, device: torch.device):
+    def __init__(
+        self,
+        method: nn.Module,
+        batches: Batches,
+        schedule: Schedule,
+        seed: int,
+        device: torch.device,
+        after_epoch: AfterEpoch | None = None,
+    ):
         self.method, self.batches, self.schedule, self.seed, self.device = method, batches, schedule, seed, device
+        self.after_epoch = after_epoch
         self.steps = schedule.length(batches)
         method.to(device).train()
         self.parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
@@ -77,4 +89,13 @@ class Stepper:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
-        return {name: loss.detach().float() for name, loss in losses.items()}
+        return {name: loss.detach().float() for name, loss in losses.items()} | self._measure(step)
+
+    def _measure(self, step: int) -> dict[str, Tensor]:
+        epochs, rest = divmod(step + 1, len(self.batches))
+        if self.after_epoch is None or rest:
+            return {}
+        with seeded(self.seed, step, 1, device=self.device):
+            measured = self.after_epoch(epochs - 1) or {}
+        self.method.train()
+        return {name: torch.tensor(value) for name, value in measured.items()}

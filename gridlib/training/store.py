@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-import joblib
 import numpy as np
 import pandas as pd
 import pooch
@@ -89,8 +89,8 @@ def stored(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     path = _cache_path(function, args, kwargs)
     if not path.exists():
         with atomically(path) as scratch:
-            joblib.dump(function(*args, **kwargs), scratch)
-    return joblib.load(path)
+            scratch.write_bytes(pickle.dumps(function(*args, **kwargs)))
+    return pickle.loads(path.read_bytes())
 
 
 def stored_folder(write: Callable[..., None], *args: object, **kwargs: object) -> Path:
@@ -105,18 +105,19 @@ def stored_folder(write: Callable[..., None], *args: object, **kwargs: object) -
 
 def stored_rows(produce: Callable[..., Iterable[np.ndarray]], *args: object) -> np.ndarray:
     """The equal-shaped arrays that `produce(*args)` yields, stacked on disk once and mapped, never all in memory."""
+    return open_rows(stored_folder(write_rows, produce, *args))
 
-    path = _cache_path(produce, args)
-    if not path.exists():
-        with atomically(path) as scratch:
-            scratch.mkdir()
-            layout = None
-            with (scratch / "rows").open("wb") as file:
-                for count, row in enumerate(produce(*args), 1):
-                    file.write(row.tobytes())
-                    layout = {"dtype": str(row.dtype), "shape": (count, *row.shape)}
-            if layout is None:
-                raise ValueError(f"{produce.__name__} found nothing to read")
-            (scratch / "layout.json").write_text(json.dumps(layout), encoding="utf-8")
-    layout = json.loads((path / "layout.json").read_text(encoding="utf-8"))
-    return np.memmap(path / "rows", layout["dtype"], "r", shape=tuple(layout["shape"]))
+
+def write_rows(folder: Path, produce: Callable[..., Iterable[np.ndarray]], *args: object) -> None:
+    layout = None
+    with (folder / "rows").open("wb") as file:
+        for count, row in enumerate(produce(*args), 1):
+            file.write(row.tobytes())
+            layout = {"dtype": row.dtype, "shape": (count, *row.shape)}
+    if layout is None:
+        raise ValueError("There is nothing to read: this part of the data is empty")
+    (folder / "layout").write_bytes(pickle.dumps(layout))
+
+
+def open_rows(folder: Path) -> np.ndarray:
+    return np.memmap(folder / "rows", mode="r", **pickle.loads((folder / "layout").read_bytes()))

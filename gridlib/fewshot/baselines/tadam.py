@@ -54,7 +54,10 @@ class TADAM(Learner):
     def score(self, support: Tensor, queries: Tensor) -> Tensor:
         n_way, n_shot = support.shape[1:3]
         features = torch.stack(
-            [self.features_for_task(shots, torch.cat([shots, rest])) for shots, rest in zip(support.flatten(1, 2), queries)]
+            [
+                self.features_for_task(shots, torch.cat([shots, rest]))
+                for shots, rest in zip(support.flatten(1, 2), queries)
+            ]
         )
         centres = features[:, : n_way * n_shot].unflatten(1, (n_way, n_shot)).mean(2)
         return -self.log_scale.exp() * squared_distances(features[:, n_way * n_shot :], centres)

@@ -1,0 +1,45 @@
+"""Settings of Part II. The defaults are the paper's; a variant is `dataclasses.replace`."""
+
+from dataclasses import dataclass, replace
+
+from gridlib.training import Schedule, by_profile
+
+
+@dataclass(frozen=True)
+class Head:
+    """Section 3.3. Anchor sizes are in pixels of a 640-pixel photo, and shrink with it. The rest is Faster R-CNN's."""
+
+    anchor_sizes: tuple[int, ...] = (32, 64, 128, 256)
+    anchor_ratios: tuple[float, ...] = (0.25, 0.5, 1, 2, 4)
+    proposals: int = 1000
+    regions: int = 512  # proposals that the second stage trains on, for each image
+    pooled_side: int = 7
+    hidden: int = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    size: int = 640
+    crop: int = 640  # the side of a training crop
+    widths: tuple[int, ...] = (64, 96, 128, 256)
+    depths: tuple[int, ...] = (3, 3, 4, 3)
+    pyramid_width: int = 256
+    gate_relu: bool = True  # eq. 3 as printed
+    accumulate: bool = False  # eq. 6 as printed
+    head: Head = Head()
+    batch_size: int = 8
+    schedule: Schedule = Schedule("adamw", 1e-4, 300, momentum=0.5, weight_decay=5e-4, warmup=0, decay="linear")
+
+
+def profile_settings() -> Settings:
+    slim = Settings(
+        size=320,
+        crop=128,
+        widths=(16, 32, 48, 64),
+        depths=(1, 1, 1, 1),
+        pyramid_width=32,
+        head=Head(proposals=64, regions=32, pooled_side=4, hidden=128),
+        schedule=Schedule("adamw", 3e-3, steps=1500, weight_decay=5e-4, decay="linear"),
+    )
+    tiny = replace(slim, size=96, crop=64, batch_size=2, schedule=replace(slim.schedule, steps=3))
+    return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())

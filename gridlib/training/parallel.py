@@ -1,0 +1,26 @@
+"""Decoding on all cores. Pillow, OpenCV and PyAV release the interpreter lock, so threads suffice."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+from gridlib.training.progress import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> Iterator[R]:
+    """`map`, in order, working only a little ahead so that memory stays flat."""
+    workers = torch.get_num_threads()
+    waiting: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(workers) as threads:
+        for item in progress(items, title):
+            waiting.append(threads.submit(function, item))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
