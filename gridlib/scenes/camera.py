@@ -21,15 +21,15 @@ def grain(rng: Generator, height: int, width: int) -> np.ndarray:
     return sheet[top : top + height, left : left + width]
 
 
-def develop(sheet: np.ndarray, rng: Generator) -> np.ndarray:
+def develop(sheet: np.ndarray, rng: Generator, white_balance: float = 0.6) -> np.ndarray:
     """Photograph the sheet in some hour's light.
 
-    Like a real camera it meters the exposure and half corrects the colour, so mean colour says little of the subject.
+    A real camera meters the exposure and partly corrects the colour. So does this, and mean colour says little.
     """
-    photo = cv2.GaussianBlur(shrink(sheet), (0, 0), rng.uniform(0.25, 0.7)).astype(np.float32)
+    photo: np.ndarray = cv2.GaussianBlur(shrink(sheet), (0, 0), rng.uniform(0.25, 0.7)).astype(np.float32)
     mean = np.array(cv2.mean(photo)[:3])
     warmth = rng.normal(0.02, 0.055)
-    cast = np.array([1 + warmth, 1 + rng.normal(0, 0.015), 1 - warmth]) * (mean.mean() / mean) ** 0.6
+    cast = np.array([1 + warmth, 1 + rng.normal(0, 0.015), 1 - warmth]) * (mean.mean() / mean) ** white_balance
     photo = cv2.transform(photo, np.diag(cast * rng.uniform(108, 156) / mean.mean()))
     height, width = photo.shape[:2]
     uneven = cv2.resize(rng.normal(1, 0.07, (3, 3)).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)

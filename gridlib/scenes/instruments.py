@@ -4,12 +4,16 @@ Every prop fills about the square from -1 to 1. It takes its make from `look` an
 `chance`, so that the same piece of equipment can be drawn both intact and damaged.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
 from gridlib.scenes import damage
 from gridlib.scenes.canvas import Pen, blob, oval, rounded, sag, spokes
 from gridlib.scenes.materials import BLACK, GLAZES, PAINTS, RED, STEEL, WHITE, Colour, dim, pick, pick_colour
+
+Prop = Callable[[Pen, Generator, str, Generator], None]
 
 
 def meter(pen: Pen, look: Generator, fault: str, chance: Generator) -> None:
@@ -68,7 +72,7 @@ def sheds(pen: Pen, glaze: Colour, count: int, radius: float, snapped: range = r
     pen.drum(0, -0.98, 0.72 - count * pitch, 0.17, STEEL)
 
 
-def insulator(pen: Pen, look: Generator, fault: str, chance: Generator) -> None:
+def insulator(pen: Pen, look: Generator, fault: str, chance: Generator, span: float = 3) -> None:
     """A post insulator on its crossarm, under a conductor. Faults: broken, burnt, leaning, nest, litter."""
     glaze, count, radius = pick_colour(look, GLAZES), int(look.integers(5, 8)), look.uniform(0.42, 0.56)
     side = pick(chance, (-1, 1))
@@ -79,7 +83,7 @@ def insulator(pen: Pen, look: Generator, fault: str, chance: Generator) -> None:
     first = int(chance.integers(count - 2))
     sheds(post, glaze, count, radius, range(first, first + 3) if fault == "broken" else range(0), side)
     top = (1.95 * np.sin(np.radians(tilt)), 1 - 1.95 * np.cos(np.radians(tilt)))
-    wires = [sag(top, (end, look.uniform(-1.2, -0.7)), 0.12) for end in (-3, 3)]
+    wires = [sag(top, (end, look.uniform(-1.2, -0.7)), 0.12) for end in (-span, span)]
     pen.lines(wires, (74, 76, 82), 0.04)
     if fault == "burnt":
         soot = blob(chance, side * 0.12, chance.uniform(-0.2, 0.2), 0.27, 0.68, 0.35)

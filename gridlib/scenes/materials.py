@@ -35,7 +35,7 @@ FORMS = {
 
 
 def pick(rng: Generator, options: Sequence[Option]) -> Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def pick_colour(rng: Generator, colours: Sequence[Colour]) -> Colour:

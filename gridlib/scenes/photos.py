@@ -1,7 +1,6 @@
 """Close-up photos of abnormal scenes, in the classes of the 2-SCL paper."""
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -10,13 +9,11 @@ from numpy.random import Generator, default_rng
 
 from gridlib.scenes.camera import develop, save_jpeg
 from gridlib.scenes.canvas import Pen
-from gridlib.scenes.instruments import breather, insulator, meter
+from gridlib.scenes.instruments import Prop, breather, insulator, meter
 from gridlib.scenes.materials import PAINTS, VARIANTS, pick, pick_colour
 from gridlib.scenes.plant import cabinet, transformer, trench
 from gridlib.scenes.worker import portrait
 from gridlib.scenes.yard import draw_yard
-
-Prop = Callable[[Pen, Generator, str, Generator], None]
 
 # The later splits show new faults on equipment that the base classes have made familiar.
 SPLITS: dict[str, dict[str, tuple[Prop, str]]] = {

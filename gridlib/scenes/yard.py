@@ -113,9 +113,12 @@ def control_house(pen: Pen, rng: Generator) -> None:
         pen.box(x, -0.55, x + 0.26, -0.28, (70, 92, 112), "plate")
 
 
-def draw_yard(pen: Pen, rng: Generator, horizon: float, clutter: int = 2) -> None:
-    """Paint the whole sheet, with the horizon at this height and this many pieces of distant equipment."""
-    haze = draw_sky(pen, rng, horizon)
+def draw_yard(pen: Pen, rng: Generator, horizon: float, clutter: int = 2, day: Generator | None = None) -> None:
+    """Paint the whole sheet, with the horizon at this height and this many pieces of distant equipment.
+
+    Given `day`, the sky comes from that generator, so that one yard can be seen under several skies.
+    """
+    haze = draw_sky(pen, day or rng, horizon)
     width = pen.image.shape[1] / pen.image.shape[0]
     ridge = np.column_stack([np.linspace(LEFT, RIGHT, 30), horizon - 0.07 - abs(rng.normal(0, 0.014, 30).cumsum())])
     pen.fill(
