@@ -1,1 +1,1 @@
-"""Three power-grid vision papers, reproduced: 2-SCL, CAG-Net and ISAS."""
+"""Three power-grid vision papers, reproduced: 2-SCL (`fewshot`), CAG-Net (`change`) and ISAS (`actions`)."""

@@ -9,7 +9,8 @@ from gridlib.fewshot.baselines.tadam import TADAM
 from gridlib.fewshot.evaluation import Outcome, embed_photos, evaluate
 from gridlib.fewshot.learner import Learner, trained
 from gridlib.fewshot.photos import Photos, load_photos
-from gridlib.fewshot.settings import Settings, profile_settings
+from gridlib.fewshot.settings import Settings, profile_resnet, profile_settings
+from gridlib.fewshot.trials import Splits, Trial, load_splits, trial, tuned
 from gridlib.fewshot.twoscl import SupportTuned, Together, TwoSCL
 
 METHODS: dict[str, type[Learner]] = {
@@ -34,12 +35,18 @@ __all__ = [
     "RelationNet",
     "RelationNet2",
     "Settings",
+    "Splits",
     "SupportTuned",
     "Together",
+    "Trial",
     "TwoSCL",
     "embed_photos",
     "evaluate",
     "load_photos",
+    "load_splits",
+    "profile_resnet",
     "profile_settings",
     "trained",
+    "trial",
+    "tuned",
 ]

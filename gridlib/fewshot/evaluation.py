@@ -32,10 +32,17 @@ class Outcome:
     def accuracy(self) -> metrics.Interval:
         return metrics.interval(self.scores()["accuracy"], over="episodes")
 
-    def binary_scores(self, normal: list[str]) -> pd.DataFrame:
+    def intervals(self) -> dict[str, metrics.Interval]:
+        return _intervals(self.scores())
+
+    def minus(self, other: "Outcome") -> metrics.Interval:
+        """How much more accurate than `other`, paired episode by episode."""
+        return metrics.paired_interval(self.scores()["accuracy"], other.scores()["accuracy"], over="episodes")
+
+    def binary_intervals(self, normal: list[str]) -> dict[str, metrics.Interval]:
         """Eq. 8 to 11 and the false-alarm rate, where the `normal` classes stand against all others."""
         abnormal = ~np.isin(self.classes, normal)
-        return pd.DataFrame(metrics.binary_scores(*(abnormal[labels] for labels in self._as_classes())))
+        return _intervals(pd.DataFrame(metrics.binary_scores(*(abnormal[labels] for labels in self._as_classes()))))
 
     def confusion(self) -> pd.DataFrame:
         """The share of each true class (row) given each name (column)."""
@@ -45,6 +52,10 @@ class Outcome:
 
     def _as_classes(self) -> tuple[np.ndarray, np.ndarray]:
         return np.take_along_axis(self.labels, self.truth, 1), np.take_along_axis(self.labels, self.predicted, 1)
+
+
+def _intervals(scores: pd.DataFrame) -> dict[str, metrics.Interval]:
+    return {str(name): metrics.interval(values, over="episodes") for name, values in scores.items()}
 
 
 def embed_photos(learner: Learner, photos: Photos) -> Tensor:

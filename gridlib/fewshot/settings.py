@@ -47,6 +47,7 @@ class Settings:
     size: int = 84
     n_way: int = 5
     n_shot: int = 5
+    episodes: int = 600
     photos_an_epoch: int = 2000  # the paper's base set, so that an epoch costs the same on any data
     rate_factor: float = 1.0  # scales each method's learning rate on labelled photos: the one value tuned for each
     augmentation: Augmentation = Augmentation()
@@ -57,6 +58,10 @@ class Settings:
     def baseline_epochs(self) -> int:
         """As many images as 2-SCL passes through its backbone: both stages, two views of each photo."""
         return 2 * (self.pretraining.epochs + self.finetuning.epochs)
+
+    def variant(self, switch: str = "") -> str:
+        """The name of these settings in a table of results."""
+        return ", ".join(filter(None, (self.backbone, f"{self.n_shot}-shot", switch)))
 
     def stage_1(self, **changes: object) -> "Settings":
         return replace(self, pretraining=replace(self.pretraining, **changes))  # type: ignore[arg-type]
@@ -69,7 +74,12 @@ def paper_schedule(rate: float, epochs: int) -> Schedule:
     return Schedule("sgd", rate, epochs, momentum=0.8, weight_decay=4e-4)
 
 
+def profile_resnet() -> str:
+    narrow = "narrow ResNet-12"
+    return by_profile(smoke=narrow, quick=narrow, study=narrow, paper="ResNet-12")
+
+
 def profile_settings() -> Settings:
     slim = Settings(size=32).stage_1(epochs=10).stage_2(epochs=10)
-    tiny = Settings(size=32, photos_an_epoch=64).stage_1(epochs=1).stage_2(epochs=1)
+    tiny = Settings(size=32, episodes=4, photos_an_epoch=32).stage_1(epochs=1).stage_2(epochs=1)
     return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())

@@ -14,6 +14,8 @@ from gridlib.fewshot.settings import Settings, paper_schedule
 from gridlib.fewshot.stages import BothStages, Stage1, Stage2, Stage2OnShots, prototypes
 from gridlib.training import Run, fit
 
+RATE = 0.03  # of stage 2, before tuning
+
 
 class TwoSCL(Learner):
     """Stage 2 trains on episodes of the base classes (section 3). A stage with no epochs is left out."""
@@ -35,7 +37,7 @@ class TwoSCL(Learner):
         return fit(self.stage_1, batches, paper_schedule(stage.rate, stage.epochs), name="2-SCL stage 1", seed=seed)
 
     def finetune(self, photos: Photos, settings: Settings, seed: int) -> Run:
-        schedule = paper_schedule(0.03 * settings.rate_factor, settings.finetuning.epochs)
+        schedule = paper_schedule(RATE * settings.rate_factor, settings.finetuning.epochs)
         method = Stage2(self.backbone, settings.finetuning)
         return fit(method, self.episodes(photos, settings), schedule, name="2-SCL stage 2", seed=seed)
 
@@ -52,7 +54,7 @@ class Together(TwoSCL):
 
     def learn(self, photos: Photos, settings: Settings, seed: int) -> list[Run]:
         method = BothStages(self.stage_1, Stage2(self.backbone, settings.finetuning))
-        schedule = paper_schedule(settings.pretraining.rate, settings.pretraining.epochs + settings.finetuning.epochs)
+        schedule = paper_schedule(RATE * settings.rate_factor, settings.pretraining.epochs + settings.finetuning.epochs)
         return [fit(method, self.episodes(photos, settings), schedule, name="2-SCL together", seed=seed)]
 
 
@@ -84,5 +86,5 @@ class SupportTuned(TwoSCL):
         photos = Photos(pixels, way_labels(n_way, n_shot), list(map(str, range(n_way))), images.shape[-1])
         batches = RandomPhotos(photos, self.settings.augmentation, len(photos), stage.batch_size, n_views=2)
         with torch.enable_grad():
-            fit(method, batches, paper_schedule(0.01 * self.settings.rate_factor, stage.epochs))
+            fit(method, batches, paper_schedule(RATE / 10 * self.settings.rate_factor, stage.epochs))
         return method

@@ -34,7 +34,7 @@ class RelationModule(nn.Module):
 
 
 class RelationNet2(Learner):
-    """The embedding is pre-trained as a classifier, with learned noise. Then four chained modules compare its levels."""
+    """The embedding is pre-trained as a classifier, with learned noise. Four chained modules compare its levels."""
 
     def __init__(self, settings: Settings):
         super().__init__(settings)

@@ -1,0 +1,26 @@
+"""What the chapters share: their data, and ways to show source, tables, figures and recorded results."""
+
+from gridlib.book import data
+from gridlib.book.diagrams import diagram
+from gridlib.book.display import say, source, table
+from gridlib.book.figures import draw_boxes, gallery, loss_curves, points, show, timeline
+from gridlib.book.results import Results, beside, recorded, reported, with_variant
+
+__all__ = [
+    "Results",
+    "beside",
+    "data",
+    "diagram",
+    "draw_boxes",
+    "gallery",
+    "loss_curves",
+    "points",
+    "recorded",
+    "reported",
+    "say",
+    "show",
+    "source",
+    "table",
+    "timeline",
+    "with_variant",
+]

@@ -1,0 +1,86 @@
+"""The data that a chapter can name: `"drawn"`, a public set, or the reader's own folder. Each comes split."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gridlib import io, scenes
+from gridlib.io import InputError, Pairs, Videos, public
+from gridlib.training import by_profile, stored_folder
+
+NAMED = ("drawn", "defects-17", "omniglot", "deeppcb", "kth", "kth-weather")
+NORMAL = "normal"
+SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
+
+
+def photos(name: str | Path, normal: bool = False) -> pd.DataFrame:
+    """`file`, `label` and `split` (base, validation, test). The class `normal` is left out unless asked for."""
+    if name == "defects-17":
+        return public.defects17()
+    if name == "drawn":
+        folder = stored_folder(scenes.write_photos, by_profile(smoke=8, quick=200, study=200, paper=200))
+    else:
+        folder = _own_folder(name, "drawn, defects-17")
+    splits = ("base", "validation", "test")
+    if all((folder / split).is_dir() for split in splits):
+        table = pd.concat([io.read_class_folders(folder / split).assign(split=split) for split in splits])
+    else:
+        table = io.read_class_folders(folder)
+        faults = table["label"][table["label"] != NORMAL]
+        of_class = _split(faults, {"base": 0.5, "validation": 0.2, "test": 0.3}, "classes", least=2)
+        table["split"] = table["label"].map(of_class | {NORMAL: "test"})
+    return table[normal | (table["label"] != NORMAL)].reset_index(drop=True)
+
+
+def pairs(name: str | Path) -> Pairs:
+    """Split by location, since one reference serves several photos."""
+    if name == "deeppcb":
+        return public.deeppcb()
+    if name == "drawn":
+        count, size = by_profile(smoke=(10, 96), quick=(200, 256), study=(200, 256), paper=(1915, 640))
+        found = io.read_locations(stored_folder(scenes.write_locations, count, size))
+    else:
+        found = io.read_locations(_own_folder(name, "drawn, deeppcb"))
+    locations = found.photos["location"]
+    return replace(found, photos=found.photos.assign(split=locations.map(_split(locations, SHARES, "locations"))))
+
+
+def videos(name: str | Path) -> Videos:
+    """Split by subject. Each `scenario` is a task, in the order in which the label table first names them."""
+    if name == "kth":
+        return public.kth()
+    if name == "drawn":
+        workers, seconds = by_profile(smoke=(3, 12), quick=(16, 40), study=(16, 40), paper=(60, 120))
+        folder = stored_folder(scenes.write_videos, workers, seconds)
+    else:
+        folder = _own_folder(name, "drawn, kth")
+    tables = [file for file in (folder / "labels.csv", folder / "labels.xlsx") if file.exists()]
+    if len(tables) != 1:
+        raise InputError(f"{folder}: needs one label table, named labels.csv or labels.xlsx")
+    found = io.read_videos(folder, tables[0])
+    table = found.videos
+    table = table.assign(subject=table.get("subject", table["video"]), scenario=table.get("scenario", "all"))
+    if "split" not in table:
+        shares = {"train": 0.55, "validation": 0.15, "test": 0.3}
+        table["split"] = table["subject"].map(_split(table["subject"], shares, "subjects or videos"))
+    return replace(found, videos=table)
+
+
+def _own_folder(name: str | Path, choices: str) -> Path:
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"{folder.absolute()}: no such folder. The data sets with a name here are {choices}")
+    return folder
+
+
+def _split(groups: Iterable[str], shares: Mapping[str, float], what: str, least: int = 1) -> dict[str, str]:
+    """Deal whole groups into splits, at random but always alike. The first split takes what is left over."""
+    names = np.random.default_rng(0).permutation(sorted(set(groups))).tolist()
+    if len(names) < least * len(shares):
+        raise InputError(f"{', '.join(shares)} need {least * len(shares)} {what} between them; found {len(names)}")
+    first, *others = shares
+    held_out = [split for split in others for _ in range(max(least, round(shares[split] * len(names))))]
+    return dict(zip(names, held_out + [first] * len(names)))

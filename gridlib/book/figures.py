@@ -1,0 +1,123 @@
+"""One theme, and the few kinds of figure that several chapters draw."""
+
+import base64
+import math
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+import torch
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from gridlib.book.display import notebooks_folder, publish
+from gridlib.training import Run
+
+WIDTH = 10  # inches
+CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "WenQuanYi Micro Hei")
+
+sns.set_theme(
+    style="whitegrid",
+    palette="colorblind",
+    font_scale=0.85,
+    rc={
+        "figure.figsize": (WIDTH, 3.2),
+        "figure.constrained_layout.use": True,
+        "font.family": ["DejaVu Sans", *(name for name in CHINESE_FONTS if name in font_manager.get_font_names())],
+        "text.parse_math": False,  # a class name may hold a dollar sign
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    },
+)
+
+
+def show(figure: Figure, name: str) -> None:
+    """Write `figures/<name>` and show it. Name photos `.jpg` and plots `.png`."""
+    path = notebooks_folder().parent / "figures" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    kind, options = ("jpeg", {"quality": 80}) if path.suffix == ".jpg" else ("png", {"optimize": True})
+    figure.savefig(path, dpi=100, pil_kwargs=options)
+    plt.close(figure)
+    note = f"figures/{name}"
+    publish(note, {f"image/{kind}": base64.b64encode(path.read_bytes()).decode(), "text/plain": note})
+
+
+def gallery(
+    pictures: Sequence[np.ndarray | torch.Tensor],
+    titles: Sequence[str] = (),
+    columns: int = 6,
+    rows: Sequence[str] = (),
+    limits: tuple[float, float] | None = None,
+) -> Figure:
+    """A grid of photos (H, W, 3), tensors (3, H, W) or maps (H, W). Maps get a colour bar if they share `limits`."""
+    arrays = [_as_array(picture) for picture in pictures]
+    n_rows, (height, width) = math.ceil(len(arrays) / columns), arrays[0].shape[:2]
+    size = WIDTH, n_rows * (0.95 * WIDTH / columns * height / width + 0.25 * (len(titles) > columns)) + 0.3
+    figure, grid = plt.subplots(n_rows, columns, figsize=size, squeeze=False)
+    for axes in grid.flat:
+        axes.set(xticks=[], yticks=[], frame_on=False)
+    low, high = limits or (None, None)
+    drawn = [axes.imshow(array, "magma", vmin=low, vmax=high) for axes, array in zip(grid.flat, arrays)]
+    for axes, title in zip(grid.flat, titles):
+        axes.set_title(title, fontsize=9)
+    for axes, label in zip(grid[:, 0], rows):
+        axes.set_ylabel(label)
+    if limits:
+        figure.colorbar(drawn[-1], ax=grid, shrink=0.7, pad=0.01)
+    return figure
+
+
+def _as_array(picture: np.ndarray | torch.Tensor) -> np.ndarray:
+    if isinstance(picture, np.ndarray):
+        return picture
+    values = picture.detach().float().cpu()
+    return (values.movedim(0, -1).clamp(0, 1) if values.dim() == 3 else values).numpy()
+
+
+def draw_boxes(axes: Axes, boxes: pd.DataFrame, colour: str = "yellow", named: bool = True) -> None:
+    for box in boxes.to_dict("records"):
+        corner = box["xmin"] - 0.5, box["ymin"] - 0.5  # imshow puts whole numbers at pixel centres
+        size = box["xmax"] - box["xmin"], box["ymax"] - box["ymin"]
+        axes.add_patch(Rectangle(corner, *size, fill=False, color=colour, linewidth=1.3))
+        if named:
+            text = f"{box['label']} {box['score']:.2f}" if "score" in box else box["label"]
+            side = "right" if box["xmin"] > axes.get_xlim()[1] / 2 else "left"
+            plate = {"facecolor": "black", "alpha": 0.6, "pad": 1, "linewidth": 0}
+            place = box["xmax" if side == "right" else "xmin"], max(box["ymin"] - 2, 0.05 * axes.get_ylim()[0])
+            axes.text(*place, text, color=colour, size=7, ha=side, va="bottom", bbox=plate, in_layout=False)
+
+
+def loss_curves(runs: Mapping[str, Run]) -> Figure:
+    """One panel a run, one smoothed line a loss."""
+    figure, grid = plt.subplots(1, len(runs), squeeze=False)
+    for axes, (title, run) in zip(grid.flat, runs.items()):
+        smooth = run.history.rolling(max(1, len(run.history) // 25), min_periods=1).mean()
+        smooth.plot(ax=axes, title=title, xlabel="step", ylabel="weighted loss", ylim=(0, None))
+    return figure
+
+
+def points(axes: Axes, results: pd.DataFrame, by: str, label: str) -> None:
+    """Differences with their 95% intervals, in points: one line for each value of `by`."""
+    names = list(dict.fromkeys(results[by]))
+    groups = results.groupby("dataset", sort=False)
+    for number, (dataset, rows) in enumerate(groups):
+        places = rows[by].map(names.index) + 0.25 * (number - (len(groups) - 1) / 2)
+        spread = 100 * np.abs(rows[["low", "high"]].to_numpy().T - rows["value"].to_numpy())
+        axes.errorbar(100 * rows["value"], places, xerr=spread, fmt="o", markersize=4, label=dataset)
+    axes.axvline(0, color="0.3", linewidth=1)
+    axes.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5), xlabel=label)
+
+
+def timeline(axes: Axes, lanes: Mapping[str, pd.DataFrame], classes: Sequence[str]) -> None:
+    """Tables of segments as coloured bars, a lane each."""
+    for colour, label in enumerate(classes):
+        for lane, segments in enumerate(lanes.values()):
+            chosen = segments[segments["label"] == label]
+            spans = list(zip(chosen["start"], chosen["end"] - chosen["start"]))
+            axes.broken_barh(spans, (lane - 0.35, 0.7), color=f"C{colour}", alpha=0.8, label=None if lane else label)
+    axes.set(yticks=range(len(lanes)), yticklabels=list(lanes), ylim=(len(lanes) - 0.5, -0.5), xlabel="seconds")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -1,0 +1,121 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # How sensitive is 2-SCL to its settings?
+#
+# **The claims** (section 4.6): $\beta_1 = 0.4$ is best with both backbones (Table 5); the temperatures matter in stage
+# 1; batches above 32 do well there; and a temperature of 0.05 does well in stage 2.
+#
+# These sweeps are scored on the test classes, as the paper's are, to check those claims. Nothing is chosen from them:
+# every other chapter uses the paper's values.
+
+# %%
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+
+from gridlib import book, fewshot
+from gridlib.fewshot import TwoSCL
+from gridlib.training import by_profile, profile
+
+# Put "defects-17", or the path of your own class folders, in the list for your profile.
+DATA = by_profile(smoke=["drawn"], quick=["drawn"], study=["drawn", "defects-17"], paper=["drawn", "defects-17"])
+
+settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
+
+# %% [markdown]
+# ## The sweeps
+#
+# The weights of each stage sum to one, as in the paper. A batch size changes the number of steps and not the number of
+# photos seen. The three sweeps of stage 2 train no stage 1 of their own: they all start from the same stored run.
+
+# %%
+temperatures = [0.05, 0.1, 0.3, 0.5]
+sweeps = {  # name: values, and the settings at a value
+    "beta1": (
+        [0.2, 0.4, 0.6, 0.8],
+        lambda s, x: s.stage_2(contrastive_weight=x, classification_weight=round(1 - x, 2)),
+    ),
+    "stage 2 tau": (temperatures, lambda s, x: s.stage_2(temperature=x)),
+    "stage 2 batch": ([8, 16, 32], lambda s, x: s.stage_2(batch_size=x)),
+    "tau": (temperatures, lambda s, x: s.stage_1(global_temperature=x)),
+    "tau1": (temperatures, lambda s, x: s.stage_1(local_temperature=x)),
+    "alpha1": ([0, 0.3, 0.5, 0.7, 1], lambda s, x: s.stage_1(global_weight=x, local_weight=round(1 - x, 2))),
+    "stage 1 batch": ([16, 32, 64, 128], lambda s, x: s.stage_1(batch_size=x)),
+}
+cases = [(name, "Conv-4", 5) for name in sweeps] + [("beta1", "Conv-4", 1), ("beta1", resnet, 1), ("beta1", resnet, 5)]
+if profile() == "quick":
+    cases = cases[:1]
+
+# %%
+results = book.Results("fewshot")
+for data in DATA:
+    splits = fewshot.load_splits(book.data.photos(data), settings.size)
+    tuned = fewshot.tuned(TwoSCL, splits, settings)
+    for name, backbone, n_shot in cases:
+        default = replace(tuned, backbone=backbone, n_shot=n_shot)
+        control = fewshot.trial(TwoSCL, splits.base, splits.test, default)
+        values, changed = sweeps[name]
+        for value in values:
+            trial = fewshot.trial(TwoSCL, splits.base, splits.test, changed(default, value))
+            scores = {"accuracy": trial.outcome.accuracy(), "accuracy change": trial.outcome.minus(control.outcome)}
+            results.add(data, "2-SCL", default.variant(f"{name}={value}"), scores, trial.runs)
+results.record()
+book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over episodes)")
+
+# %% [markdown]
+# ## Table 5, as recorded
+
+# %%
+recorded = book.with_variant(book.recorded("fewshot"), "backbone", "shots", "switch")
+recorded = recorded[recorded.switch.str.contains("=")]
+recorded = recorded.assign(
+    sweep=recorded.switch.str.replace("=.*", "", regex=True),
+    at=recorded.switch.str.replace(".*=", "", regex=True).astype(float),
+).sort_values("at")
+
+weights = recorded.query("sweep == 'beta1' and metric == 'accuracy'").rename(columns={"at": "beta1"})
+weights = weights.replace({"backbone": {resnet: "ResNet-12"}}).sort_values(["dataset", "shots"])
+caption = f"Table 5, accuracy (%). The recorded ResNet-12 is the {resnet}"
+book.table(book.beside(weights, ["backbone", "beta1"], "shots", book.reported("2-scl-table-5")), caption)
+
+cells = weights.groupby(["dataset", "backbone", "shots"]).value
+winners, spread = weights.loc[cells.idxmax()], 100 * (cells.max() - cells.min())
+book.say(
+    f"The paper's 0.4 is the best weight in {(winners.beta1 == 0.4).sum()} of {len(winners)} recorded cases. "
+    f"The best and worst weights lie {spread.min():.1f} to {spread.max():.1f} points apart."
+)
+
+# %% [markdown]
+# ## All sweeps, as recorded
+#
+# Each line is the change from the paper's value, so it passes through zero there. A peak at zero supports the paper's
+# choice, and a flat line says that the setting hardly matters. Bands are 95% intervals over episodes, for one seed.
+
+# %%
+changes = recorded.query("metric == 'accuracy change' and backbone == 'Conv-4' and shots == '5-shot'")
+figure, grid = plt.subplots(2, 4, figsize=(10, 4.8), sharey=True)
+for axes, (name, (values, _)) in zip(grid.flat, sweeps.items()):
+    for data, rows in changes[changes.sweep == name].groupby("dataset"):
+        places = rows["at"].map(values.index)
+        axes.plot(places, 100 * rows.value, marker="o", label=data)
+        axes.fill_between(places, 100 * rows.low, 100 * rows.high, alpha=0.25)
+    axes.axhline(0, color="0.3", linewidth=1)
+    axes.set(xlabel=name, xticks=range(len(values)), xticklabels=values)
+figure.supylabel("change in accuracy (points), Conv-4, 5-shot", size="medium")
+grid[-1, -1].set_axis_off()
+grid[-1, -1].legend(*grid[0, 0].get_legend_handles_labels(), loc="center", title="recorded on")
+book.show(figure, "fewshot/sweeps.png")
+
+# %%
+spans = 100 * changes.groupby(["sweep", "dataset"]).value.agg(lambda values: values.max() - values.min()).unstack()
+book.table(spans, "Recorded: points of accuracy between each sweep's best and worst value (Conv-4, 5-shot)")
