@@ -14,20 +14,31 @@ def random_mask(features: Tensor, probability: float) -> Tensor:
     return features * F.interpolate(kept.to(features.dtype), features.shape[2:])
 
 
-class SpatialConv(nn.Conv3d):
+# W_s and W_t are 2-D convolutions of a reshaped input. On maps smaller than the kernel, oneDNN's bfloat16 gradient
+# of a Conv3d reads and writes stray memory.
+
+
+class SpatialConv(nn.Conv2d):
     def __init__(self, inputs: int, outputs: int):
-        super().__init__(inputs, outputs, (1, 3, 3), padding=(0, 1, 1))
+        super().__init__(inputs, outputs, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        # Stride makes no difference to a side of 1, except that oneDNN's bfloat16 gradient then corrupts memory.
-        stride = 1, *(min(2, side) for side in features.shape[3:])
-        return F.conv3d(features, self.weight, self.bias, stride, self.padding)
+        stride = 2 if features.shape[-1] > 1 else 1  # the same result on one pixel, without the fault named above
+        frames = F.conv2d(features.transpose(1, 2).flatten(0, 1), self.weight, self.bias, stride, self.padding)
+        return frames.unflatten(0, (len(features), -1)).transpose(1, 2)
+
+
+class TemporalConv(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1):
+        super().__init__(inputs, outputs, (kernel, 1), (stride, 1), ((kernel - 1) // 2, 0))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features.flatten(3)).unflatten(3, features.shape[3:])
 
 
 def conv3d_block(inputs: int, outputs: int) -> nn.Module:
     """Eq. 6: a spatial convolution, a temporal one, and GELU. Halves time and space."""
-    temporal = nn.Conv3d(outputs, outputs, (6, 1, 1), (2, 1, 1), (2, 0, 0))
-    return nn.Sequential(SpatialConv(inputs, outputs), temporal, nn.GELU())
+    return nn.Sequential(SpatialConv(inputs, outputs), TemporalConv(outputs, outputs, 6, stride=2), nn.GELU())
 
 
 def dual_pool(features: Tensor) -> Tensor:
@@ -62,8 +73,8 @@ class GranularityAggregation(nn.Module):
 
     def __init__(self, channels: int, width: int):
         super().__init__()
-        self.fine = nn.ModuleList(nn.Conv3d(channels, width, 1) for _ in range(2))  # an FC layer at each position
-        self.coarse = nn.ModuleList(nn.Conv3d(channels, width, (3, 1, 1), padding=(1, 0, 0)) for _ in range(2))
+        self.fine = nn.ModuleList(TemporalConv(channels, width, 1) for _ in range(2))  # an FC layer at each position
+        self.coarse = nn.ModuleList(TemporalConv(channels, width, 3) for _ in range(2))
 
     def forward(self, scales: list[Tensor]) -> Tensor:
         first, second, third, fourth = scales
@@ -82,8 +93,8 @@ class FEFM(nn.Module):
         self.cross_scale = CrossScaleFusion(4 * width)
         self.granularity = GranularityAggregation(4 * width, width) if granularity else None
         self.adjust = nn.Sequential(  # eq. 11
-            *(nn.Conv3d((6 if granularity else 4) * width, 2 * width, 1), nn.GELU()),
-            *(nn.Conv3d(2 * width, 2 * width, (5, 1, 1), padding=(2, 0, 0)), nn.GELU()),
+            *(TemporalConv((6 if granularity else 4) * width, 2 * width, 1), nn.GELU()),
+            *(TemporalConv(2 * width, 2 * width, 5), nn.GELU()),
         )
 
     def scales(self, original: Tensor) -> list[Tensor]:

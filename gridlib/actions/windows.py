@@ -42,7 +42,7 @@ def cut(clip: Clip, start: int, length: int) -> tuple[np.ndarray, ...]:
     valid = times < len(seen)
     counts = np.bincount(labels[valid], minlength=nothing + 1)
     label = counts[:nothing].argmax() if counts[:nothing].max() >= valid.sum() / 4 else nothing
-    return planes, valid, labels, distances, np.int64(label)
+    return planes, valid, labels, distances, np.array(label, np.int64)
 
 
 def stack(cuts: Sequence[tuple[np.ndarray, ...]], device: torch.device) -> Windows:

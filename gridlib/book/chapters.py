@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from gridlib.training import profile
 from gridlib.training.store import atomically
@@ -33,10 +34,15 @@ def execute(chapter: Path) -> None:
     import jupytext
     import nbformat
     from nbclient import NotebookClient
+    from traitlets.config import Config
 
     notebook = jupytext.read(chapter)
     place = {"metadata": {"path": chapter.parent}}
-    NotebookClient(notebook, timeout=None, record_timing=False, resources=place).execute()
+    with TemporaryDirectory() as sockets:
+        # Other users of the machine cannot listen to a socket in a private folder, as they could to a port.
+        channel = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{sockets}/kernel"}
+        config = Config(KernelManager=channel)
+        NotebookClient(notebook, timeout=None, record_timing=False, resources=place, config=config).execute()
     notebook.metadata.language_info = {"name": "python"}
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"

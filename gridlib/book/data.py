@@ -1,6 +1,6 @@
 """The data that a chapter can name: `"drawn"`, a public set, or the reader's own folder. Each comes split."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def pairs(name: str | Path) -> Pairs:
     if name == "deeppcb":
         return public.deeppcb()
     if name == "drawn":
-        count, size = by_profile(smoke=(10, 96), quick=(200, 256), study=(200, 256), paper=(1915, 640))
+        count, size = by_profile(smoke=(10, 96), quick=(200, 320), study=(200, 320), paper=(1915, 640))
         found = io.read_locations(stored_folder(scenes.write_locations, count, size))
     else:
         found = io.read_locations(_own_folder(name, "drawn, deeppcb"))
@@ -52,11 +52,14 @@ def videos(name: str | Path) -> Videos:
     """Split by subject. Each `scenario` is a task, in the order in which the label table first names them."""
     if name == "kth":
         return public.kth()
+    if name == "kth-weather":
+        found = public.kth()
+        return replace(found, videos=found.videos.assign(scenario=np.resize(scenes.WEATHERS, len(found.videos))))
     if name == "drawn":
         workers, seconds = by_profile(smoke=(3, 12), quick=(16, 40), study=(16, 40), paper=(60, 120))
         folder = stored_folder(scenes.write_videos, workers, seconds)
     else:
-        folder = _own_folder(name, "drawn, kth")
+        folder = _own_folder(name, "drawn, kth, kth-weather")
     tables = [file for file in (folder / "labels.csv", folder / "labels.xlsx") if file.exists()]
     if len(tables) != 1:
         raise InputError(f"{folder}: needs one label table, named labels.csv or labels.xlsx")
@@ -67,6 +70,11 @@ def videos(name: str | Path) -> Videos:
         shares = {"train": 0.55, "validation": 0.15, "test": 0.3}
         table["split"] = table["subject"].map(_split(table["subject"], shares, "subjects or videos"))
     return replace(found, videos=table)
+
+
+def overlay(name: str | Path) -> Callable[..., np.ndarray] | None:
+    """What to draw on the frames of `videos(name)`."""
+    return scenes.lay_weather if name == "kth-weather" else None
 
 
 def _own_folder(name: str | Path, choices: str) -> Path:

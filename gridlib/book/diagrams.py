@@ -13,7 +13,7 @@ COLOURS = {"data": "#e8e8e8", "network": "#c6dff0", "loss": "#fbdcb0"}
 
 def diagram(nodes: Mapping[str, tuple[float, float, str, str]], paths: Sequence[str]) -> Figure:
     """`nodes` maps a key to (column, row, kind, text), with a kind from `COLOURS`. A path is keys between spaces."""
-    columns, rows = (max(node[axis] for node in nodes.values()) for axis in (0, 1))
+    columns, rows = max(node[0] for node in nodes.values()), max(node[1] for node in nodes.values())
     figure, axes = plt.subplots(figsize=(WIDTH, 0.85 * (rows + 1) + 0.3))
     axes.set(xlim=(-0.5, columns + 0.5), ylim=(rows + 0.5, -0.5))
     axes.set_axis_off()

@@ -43,7 +43,7 @@ def load_pairs(pairs: Pairs, size: int, classes: Sequence[str] | None = None, re
     taught = pairs.boxes[~pairs.boxes["difficult"]]
     rows = np.column_stack([taught[CORNERS], taught["label"].map(classes.index)]).astype(np.float32)
     of_file = taught.groupby("file", sort=False).indices
-    targets = [rows[of_file.get(file, [])] / np.float32([*scale, 1]) for file, scale in zip(files, scales)]
+    targets = [rows[of_file.get(file, [])] / np.array([*scale, 1], np.float32) for file, scale in zip(files, scales)]
     return PairSet(pixels, targets, classes, files, scales, pairs.boxes)
 
 

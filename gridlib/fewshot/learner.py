@@ -35,7 +35,11 @@ class Learner(nn.Module):
         """A training episode's support and queries, as `score` takes them, and the queries' ways."""
         features = self.embed(views.flatten(0, 2)).unflatten(0, views.shape[:3])
         queries = features[:, :, n_shot:]
-        return features[:, :, :n_shot], queries.flatten(1, 2), way_labels(*queries.shape[1:3], device=views.device)
+        return (
+            features[:, :, :n_shot],
+            queries.flatten(1, 2),
+            way_labels(queries.shape[1], queries.shape[2], views.device),
+        )
 
     def forward(self, views: Tensor, n_shot: int, classes: Tensor) -> dict[str, Tensor]:
         support, queries, ways = self.embed_episode(views, n_shot)

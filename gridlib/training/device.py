@@ -37,7 +37,7 @@ def full_precision(like: Tensor) -> torch.autocast:
 
 def upload(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """Copy to the device without making the host wait for it."""
-    tensor = array if isinstance(array, Tensor) else torch.from_numpy(np.require(array, requirements="CW"))
+    tensor = array if isinstance(array, Tensor) else torch.from_numpy(np.require(array, requirements=["C", "W"]))
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -5,13 +5,15 @@ it and of no other, whether the loss lives in the library or in a notebook cell.
 An installed library counts by its version.
 """
 
+import copyreg
 import dis
 import hashlib
-import importlib.util
+import importlib
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -85,7 +87,8 @@ def _parts(value: Any) -> object:
     if hasattr(value, "__wrapped__"):
         return value.__wrapped__
     try:
-        recipe = value.__reduce_ex__(4)  # what pickle would keep
+        reduce = copyreg.dispatch_table.get(type(value))
+        recipe = reduce(value) if reduce else value.__reduce_ex__(4)  # what pickle would keep
     except TypeError:
         return type(value)  # locks, open files and the like hold no settings
     return type(value), [list(part) if isinstance(part, Iterator) else part for part in recipe]
@@ -117,8 +120,9 @@ def _function_parts(function: FunctionType) -> object:
     for operation, name in instructions:
         if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
             used.append(function.__globals__.get(name))
-        elif operation == "IMPORT_NAME" and importlib.util.find_spec(name.partition(".")[0]):
-            used.append(importlib.import_module(name))
+        elif operation == "IMPORT_NAME" and name:
+            with suppress(ImportError):  # an optional import that the function guards itself
+                used.append(importlib.import_module(name))
     reached = [found for value in used for found in _reach(value, attributes)]
     return instructions, function.__defaults__, function.__kwdefaults__, reached
 

@@ -48,7 +48,7 @@ def fit(
     rows, seconds = _train(stepper, name, checkpoint, checkpoint_seconds)
     method.eval()
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    run = Run(name or "", pd.DataFrame(rows).rename_axis("step"), seconds, hardware)
+    run = Run(name or "", pd.DataFrame(rows, dtype="float32").rename_axis("step"), seconds, hardware)
     if checkpoint is not None:
         save_run(run, method)
         checkpoint.unlink(missing_ok=True)

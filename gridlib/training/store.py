@@ -76,7 +76,7 @@ def open_run(name: str, method: nn.Module | None = None) -> Run:
         raise ValueError(f"{folder} was written by a newer gridlib (run format {facts['format']}); upgrade to open it")
     if method is not None:
         method.load_state_dict(load_file(folder / "weights.safetensors"))
-    history = pd.read_csv(folder / "history.csv", index_col="step", float_precision="round_trip")
+    history = pd.read_csv(folder / "history.csv", index_col="step").astype("float32")
     return Run(name, history, facts["seconds"], facts["device"])
 
 

@@ -89,7 +89,7 @@ class CoTraining(nn.Module):
 
     def forward(self, views: Tensor, n_shot: int, classes: Tensor, auxiliary: bool) -> dict[str, Tensor]:
         if auxiliary:
-            labels = classes[way_labels(*views.shape[1:3], device=views.device)]
+            labels = classes[way_labels(len(classes), views.shape[2], views.device)]
             return {"auxiliary": F.cross_entropy(self.head(pool(self.learner.backbone(views.flatten(0, 2)))), labels)}
         support, queries, ways = self.learner.embed_episode(views, n_shot)
         return {

@@ -1,0 +1,95 @@
+import pandas as pd
+import pytest
+
+from gridlib import book, fewshot, scenes
+from gridlib.book import display, results
+from gridlib.book.chapters import shipped_notebooks
+from gridlib.io import InputError
+from gridlib.metrics import Interval
+from gridlib.training import Run
+
+RUNS = [Run("a", pd.DataFrame(), 2.0, "cpu"), Run("b", pd.DataFrame(), 3.0, "cpu")]
+
+
+@pytest.fixture
+def notebooks(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "notebooks_folder", lambda: tmp_path)
+    return tmp_path
+
+
+def record(dataset, method, value):
+    measured = book.Results("part")
+    measured.add(
+        dataset, method, "small", {"accuracy": Interval(value, value - 0.01, value + 0.01, 9, "episodes")}, RUNS
+    )
+    measured.record()
+
+
+def test_only_study_and_paper_record(notebooks):
+    record("drawn", "A", 0.5)
+    assert not (notebooks / "results").exists()
+
+
+def test_recording_replaces_its_own_rows_and_keeps_the_rest(notebooks, monkeypatch):
+    monkeypatch.setenv("GRIDLIB_PROFILE", "study")
+    for row in (("drawn", "A", 0.5), ("drawn", "B", 0.6), ("drawn", "A", 0.7), ("private/photos", "A", 0.9)):
+        record(*row)
+    monkeypatch.setenv("GRIDLIB_PROFILE", "paper")
+    record("drawn", "A", 0.8)
+    assert book.recorded("part").value.tolist() == [0.8]
+    monkeypatch.setenv("GRIDLIB_PROFILE", "quick")
+    rows = book.recorded("part")[["method", "value", "over", "seconds"]]
+    assert rows.to_numpy().tolist() == [["A", 0.7, "9 episodes", 5], ["B", 0.6, "9 episodes", 5]]
+
+
+def test_printed_and_measured_never_share_a_column():
+    measured = book.Results("part")
+    measured.add("drawn", "B", "", {"accuracy": Interval(0.5, 0.48, 0.52, 9, "episodes")}, RUNS)
+    printed = pd.DataFrame({"method": ["A", "B"], "metric": "accuracy", "value": [70.0, 80.0]})
+    table = book.beside(measured.frame, ["method"], "metric", printed).fillna("")
+    assert table["printed in the paper", "accuracy"].to_dict() == {"A": "70.00", "B": "80.00"}
+    assert table["drawn", "accuracy"].to_dict() == {"A": "", "B": "50.0 ± 2.0"}
+
+
+def test_a_class_name_stays_text(monkeypatch):
+    shown = []
+    monkeypatch.setattr(display, "publish", lambda plain, rich: shown.extend(rich.values()))
+    book.say("<script>")
+    book.table(pd.DataFrame({"<script>": ["<script>"]}, ["<script>"]), "<script>")
+    assert [text.count("&lt;script&gt;") for text in shown] == [1, 4]
+
+
+@pytest.mark.parametrize("dataset", ["drawn", "defects-17"])
+def test_every_printed_row_of_2_scl_has_a_recorded_counterpart(dataset, monkeypatch):
+    monkeypatch.setattr(results, "notebooks_folder", lambda: shipped_notebooks())
+    rows = book.with_variant(book.recorded("fewshot").query("dataset == @dataset"), "backbone", "shots", "switch")
+    rows = rows.replace({"backbone": {fewshot.profile_resnet(): "ResNet-12"}})
+    tables = [book.reported(f"2-scl-table-{number}") for number in range(1, 6)]
+    tables[4]["switch"] = "beta1=" + tables[4].beta1.astype(str)
+    printed = pd.concat(tables).fillna({"backbone": "ResNet-12", "method": "2-SCL", "metric": "accuracy", "switch": ""})
+    key = ["backbone", "method", "shots", "switch", "metric"]
+    assert len(printed[key].merge(rows[key])) == len(printed) == 132
+
+
+def test_own_class_folders_are_split_by_class(tmp_path):
+    scenes.write_photos(tmp_path, per_class=1, size=32)
+    assert book.data.photos(tmp_path).groupby("split").label.nunique().to_dict() == {
+        "base": 10,
+        "validation": 5,
+        "test": 5,
+    }
+    flat = book.data.photos(tmp_path / "base")
+    assert flat.groupby("split").label.nunique().to_dict() == {"base": 5, "validation": 2, "test": 3}
+    with pytest.raises(InputError, match="need 6 classes between them; found 5"):
+        book.data.photos(tmp_path / "test")
+
+
+def test_no_location_or_subject_is_in_two_splits():
+    for table, group in ((book.data.pairs("drawn").photos, "location"), (book.data.videos("drawn").videos, "subject")):
+        assert table.groupby(group).split.nunique().eq(1).all()
+        assert set(table.split) == {"train", "validation", "test"}
+
+
+def test_a_mistyped_name_lists_the_known_ones():
+    with pytest.raises(InputError, match="drawn, deeppcb"):
+        book.data.pairs("deepcb")

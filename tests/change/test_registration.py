@@ -1,0 +1,30 @@
+import cv2
+import numpy as np
+import pytest
+
+from gridlib import change, scenes
+
+POINTS = np.array([[60, 60, 1], [200, 70, 1], [130, 200, 1]], float)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_finds_a_known_nudge_in_another_light_and_size(seed):
+    random, scene = np.random.default_rng(seed), scenes.draw_photo("open cabinet door", seed, size=256)
+    nudge = cv2.getRotationMatrix2D((128, 128), random.uniform(-6, 6), random.uniform(0.95, 1.05))
+    nudge[:, 2] += random.uniform(-12, 12, 2)
+    reference = cv2.resize((0.6 * cv2.warpAffine(scene, nudge, (256, 256))).astype(np.uint8), (512, 512))
+    found = change.register(reference, scene)
+    assert pytest.approx(2 * POINTS @ nudge.T + 0.5, abs=1.5) == POINTS @ found.matrix[:2].T
+    assert np.abs(found.apply(reference, scene) / 0.6 - scene)[40:-40, 40:-40].mean() < 6
+
+
+def test_an_aligned_pair_is_left_exactly_as_it_is():
+    scene = scenes.draw_photo("bird nest", 0, size=200)
+    assert np.array_equal(change.register(scene, scene).apply(scene, scene), scene)
+
+
+@pytest.mark.parametrize("shape", [(90, 120, 3), (1, 1, 3)])
+def test_pictures_with_nothing_to_match_are_not_moved(shape):
+    noise = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
+    for pair in (noise, 0 * noise):
+        assert change.register(*pair).matrix == pytest.approx(np.eye(3))

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test gets the smallest profile, the CPU, an empty run store and the same random numbers."""
+    monkeypatch.setenv("GRIDLIB_PROFILE", "smoke")
+    monkeypatch.setenv("GRIDLIB_DEVICE", "cpu")
+    monkeypatch.setenv("GRIDLIB_RUNS", str(tmp_path / "store"))
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    monkeypatch.setenv("GRIDLIB_DEVICE", request.param)
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def public_data():
+    if not os.environ.get("GRIDLIB_DATA"):
+        pytest.skip("needs the public data sets in GRIDLIB_DATA")
+    return Path(os.environ["GRIDLIB_DATA"])
