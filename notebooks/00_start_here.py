@@ -39,7 +39,7 @@ faults = ["broken dial", "bird nest", "oil on the ground", "no helmet"]
 pictures = [scenes.draw_photo(label, seed=3, size=240) for label in faults]
 titles = [*faults, "reference", "inspection"]
 pictures += io.read_pair(photo.reference, photo.file)
-for video in videos.videos.iloc[[0, 2]].itertuples():
+for video in videos.videos.query("scenario != 'cloudy'").groupby("scenario", sort=False).head(1).itertuples():
     action = videos.where(video=video.video).segments.iloc[0]
     _, frame = next(islice(io.read_frames(video.file, rate=2), round(action.start + action.end), None))
     pictures.append(frame[:, 20:-20])
@@ -103,7 +103,7 @@ class Points:
 
 
 rows = {}
-for request, rate in (("first", 0.1), ("the same again", 0.1), ("another rate", 0.01)):
+for request, rate in (("first", 0.3), ("the same again", 0.3), ("another rate", 0.01)):
     with seeded(0):
         line = Line(1, 1)
     run = fit(line, Points(), Schedule(rate=rate), name="line")

@@ -87,7 +87,7 @@ class NearestPrototype(nn.Module):
 members = torch.stack([(test.labels == label).nonzero()[:7, 0] for label in range(len(test.classes))])[:5]
 shots, queries = members[:, :5], members[:, 5:].T.flatten()
 photos = test.pixels[queries.numpy()] / 255
-pictures, titles = list(photos), [test.classes[label].replace(" ", "\n", 1) for label in test.labels[queries]]
+pictures, titles = list(photos), [test.classes[label] for label in test.labels[queries]]
 for learner in list(learners.values())[1:]:
     classifier = NearestPrototype(learner, fewshot.embed_photos(learner, test)[shots])
     with GradCAM(classifier, [learner.backbone.blocks[2].convs[-1]]) as cam:

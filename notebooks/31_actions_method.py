@@ -210,7 +210,8 @@ book.show(figure, "actions/memory.png")
 # %%
 matrix = learned.matrix(test)
 book.table(100 * matrix, f"Measured just now on {DATA}: mAP (%) after each task")
-book.table(100 * pd.DataFrame([metrics.continual_scores(matrix)], ["ISAS"]), "The same, summed up (points)")
+summary = pd.DataFrame([metrics.continual_scores(matrix)], ["ISAS"]).rename(columns=lambda name: name.replace("_", " "))
+book.table(100 * summary, "The same, summed up (points)")
 
 clips = [clip for task in test.values() for clip in task]
 subjects = videos.where(split="test").videos.set_index("video").subject

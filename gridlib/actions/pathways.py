@@ -22,9 +22,16 @@ class Patches(nn.Module):
         return frames.unflatten(0, planes.shape[:2]).movedim(-1, 1)
 
 
+class Standardize(nn.Module):
+    """Each colour of each frame gets zero mean and unit spread, so that a dull day looks like a bright one."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return F.layer_norm(planes, planes.shape[3:], eps=1e-3)
+
+
 def colour_network(width: int) -> nn.Module:
     """CNN_rgb of eq. 2: 2-D, so each frame stands alone."""
-    return nn.Sequential(Patches(3, width), nn.Conv3d(width, width, (1, 3, 3), (1, 2, 2), (0, 1, 1)))
+    return nn.Sequential(Standardize(), Patches(3, width), nn.Conv3d(width, width, (1, 3, 3), (1, 2, 2), (0, 1, 1)))
 
 
 def flow_network(width: int) -> nn.Module:
@@ -38,9 +45,11 @@ class Pathways(nn.Module):
     def __init__(self, width: int):
         super().__init__()
         self.width = 4 * width
+        self.norm = nn.LayerNorm(self.width)
         self.networks = nn.ModuleDict(
             {name: flow_network(width) if "flow" in name else colour_network(width) for name in PLANES}
         )
 
     def forward(self, planes: Tensor) -> Tensor:
-        return F.gelu(torch.cat([network(planes[:, :, PLANES[name]]) for name, network in self.networks.items()], 1))
+        joined = torch.cat([network(planes[:, :, PLANES[name]]) for name, network in self.networks.items()], 1)
+        return F.gelu(self.norm(joined.movedim(1, -1)).movedim(-1, 1))

@@ -37,7 +37,7 @@ def profile_settings() -> Settings:
         window=96,
         batch_size=8,
         steps_an_epoch=30,
-        schedule=Schedule("adamw", 3e-3, epochs=6, weight_decay=0.05, warmup=0.1),
+        schedule=Schedule("adamw", 2e-3, epochs=6, weight_decay=0.05, warmup=0.1, clip=1),
     )
     tiny = replace(slim, window=32, batch_size=2, steps_an_epoch=1, schedule=replace(slim.schedule, epochs=2))
     return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())

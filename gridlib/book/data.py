@@ -49,7 +49,7 @@ def pairs(name: str | Path) -> Pairs:
 
 
 def videos(name: str | Path) -> Videos:
-    """Split by subject. Each `scenario` is a task, in the order in which the label table first names them."""
+    """Split by subject. Each `scenario` is a task: sunny, cloudy, rainy, then others as the videos' names sort."""
     if name == "kth":
         return public.kth()
     if name == "kth-weather":
@@ -69,7 +69,8 @@ def videos(name: str | Path) -> Videos:
     if "split" not in table:
         shares = {"train": 0.55, "validation": 0.15, "test": 0.3}
         table["split"] = table["subject"].map(_split(table["subject"], shares, "subjects or videos"))
-    return replace(found, videos=table)
+    rank = table["scenario"].map({weather: place for place, weather in enumerate(scenes.WEATHERS)})
+    return replace(found, videos=table.loc[rank.sort_values(kind="stable").index].reset_index(drop=True))
 
 
 def overlay(name: str | Path) -> Callable[..., np.ndarray] | None:

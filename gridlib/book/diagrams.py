@@ -24,6 +24,7 @@ def diagram(nodes: Mapping[str, tuple[float, float, str, str]], paths: Sequence[
     for source, target in (link for path in paths for link in pairwise(path.split())):
         arrow = {"arrowstyle": "-|>", "color": "0.3", "patchA": boxes[source], "patchB": boxes[target]}
         axes.annotate("", nodes[target][:2], nodes[source][:2], arrowprops=arrow)
-    handles = [plt.Rectangle((0, 0), 1, 1, facecolor=colour, edgecolor="0.45") for colour in COLOURS.values()]
-    figure.legend(handles, list(COLOURS), loc="outside lower right", ncols=3, frameon=False)
+    kinds = [kind for kind in COLOURS if any(node[2] == kind for node in nodes.values())]
+    handles = [plt.Rectangle((0, 0), 1, 1, facecolor=COLOURS[kind], edgecolor="0.45") for kind in kinds]
+    figure.legend(handles, kinds, loc="outside lower right", ncols=3, frameon=False)
     return figure

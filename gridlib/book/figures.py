@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -56,14 +57,14 @@ def gallery(
     """A grid of photos (H, W, 3), tensors (3, H, W) or maps (H, W). Maps get a colour bar if they share `limits`."""
     arrays = [_as_array(picture) for picture in pictures]
     n_rows, (height, width) = math.ceil(len(arrays) / columns), arrays[0].shape[:2]
-    size = WIDTH, n_rows * (0.95 * WIDTH / columns * height / width + 0.25 * (len(titles) > columns)) + 0.3
+    size = WIDTH, n_rows * (WIDTH / columns * height / width + 0.3 * (len(titles) > columns)) + 0.3
     figure, grid = plt.subplots(n_rows, columns, figsize=size, squeeze=False)
     for axes in grid.flat:
         axes.set(xticks=[], yticks=[], frame_on=False)
     low, high = limits or (None, None)
     drawn = [axes.imshow(array, "magma", vmin=low, vmax=high) for axes, array in zip(grid.flat, arrays)]
     for axes, title in zip(grid.flat, titles):
-        axes.set_title(title, fontsize=9)
+        axes.set_title("\n".join(fill(line, 130 // columns) for line in title.split("\n")), fontsize=9)
     for axes, label in zip(grid[:, 0], rows):
         axes.set_ylabel(label)
     if limits:

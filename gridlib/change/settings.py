@@ -39,7 +39,7 @@ def profile_settings() -> Settings:
         depths=(1, 1, 1, 1),
         pyramid_width=32,
         head=Head(proposals=64, regions=32, pooled_side=4, hidden=128),
-        schedule=Schedule("adamw", 3e-3, steps=1500, weight_decay=5e-4, decay="linear"),
+        schedule=Schedule("adamw", 1.5e-3, steps=1500, weight_decay=0.05, decay="linear", clip=1),
     )
     tiny = replace(slim, size=96, crop=64, batch_size=2, schedule=replace(slim.schedule, steps=3))
     return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())
