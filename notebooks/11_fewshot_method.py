@@ -149,6 +149,7 @@ book.show(figure, "fewshot/similarities.png")
 # \qquad L_\text{cls} = -\frac{1}{N} \sum_i \log P(y_i \mid x_i) \qquad L_\text{stage 2} = \beta_1 L_\text{con} + \beta_2 L_\text{cls}$$
 #
 # $T$ counts the positive pairs. The paper does not say what $P$ is; ours is a softmax over cosines to class prototypes.
+# Nor does it say how a batch of 16 holds a 5-way 5-shot episode; we take it to count the queries, three a class.
 #
 # *Departures.* Printed eq. 5 pairs each photo with itself, which at one shot makes the loss about zero; we use two views
 # and no self-pairs. Printed eq. 6 has no label in it, so uniform guesses would minimise it; we use cross-entropy. Section
@@ -192,7 +193,7 @@ outcomes = {
     for n in (1, 5)
 }
 accuracy = {f"{n}-shot": {name: str(one.accuracy()) for name, one in rows.items()} for n, rows in outcomes.items()}
-book.table(pd.DataFrame(accuracy), f"Measured just now on {DATA}: accuracy (%), Conv-4 at {settings.size} px")
+book.table(pd.DataFrame(accuracy), f"Measured just now on {DATA}: accuracy (%) of Conv-4, {splits.describe(settings)}")
 
 # %%
 nothing, first, both, _ = outcomes[5].values()

@@ -31,16 +31,17 @@ from gridlib.fewshot.losses import cosines
 from gridlib.fewshot.photos import character_photos
 from gridlib.fewshot.settings import Augmentation
 from gridlib.io import public
-from gridlib.training import by_profile, profile, stored
+from gridlib.training import profile, stored
 
-# Put "defects-17", or the path of your own class folders, in the list for your profile.
-DATA = by_profile(smoke=["drawn"], quick=["drawn"], study=["drawn", "defects-17"], paper=["drawn", "defects-17"])
+# Or "defects-17", or the path of your own class folders, or a list of these.
+DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
 
+datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
 methods, backbones, shots = fewshot.METHODS, ["Conv-4", resnet], [1, 5]
 if profile() == "quick":
     methods, backbones, shots = {name: methods[name] for name in ("ProtoNet", "2-SCL")}, ["Conv-4"], [5]
-splits = {data: fewshot.load_splits(book.data.photos(data), settings.size) for data in DATA}
+splits = {data: fewshot.load_splits(book.data.photos(data), settings.size) for data in datasets}
 
 # %% [markdown]
 # ## The baselines
@@ -81,7 +82,8 @@ def race(data, name, method, backbones, shots):
             results.add(data, name, variant.variant(), scores, trial.runs)
 
 
-for data in DATA:
+for data in datasets:
+    book.say(f"**{data}**: {splits[data].describe(settings)}.")
     for name, method in reversed(methods.items()):  # 2-SCL first: the others are measured against it
         race(data, name, method, backbones, shots)
 results.record()
@@ -101,7 +103,7 @@ class NearestShot(fewshot.Learner):
         return 10 * similarity.unflatten(-1, support.shape[1:3]).amax(-1)
 
 
-race(DATA[0], "NearestShot", NearestShot, ["Conv-4"], [5])
+race(datasets[0], "NearestShot", NearestShot, ["Conv-4"], [5])
 now = results.frame.query("metric != 'rate factor'")
 book.table(book.beside(now, ["variant", "method"], "metric"), "Measured just now (%, with 95% intervals over episodes)")
 
@@ -115,9 +117,9 @@ book.table(book.beside(now, ["variant", "method"], "metric"), "Measured just now
 shown = [name for name in ("ProtoNet", "2-SCL") if name in methods]
 figure, grid = plt.subplots(1, len(shown), figsize=(10, 4.2), sharey=True, squeeze=False)
 for axes, name in zip(grid.flat, shown):
-    confusion = 100 * trials[DATA[0], name, "Conv-4", 5].outcome.confusion()
+    confusion = 100 * trials[datasets[0], name, "Conv-4", 5].outcome.confusion()
     sns.heatmap(confusion, ax=axes, annot=True, fmt=".0f", vmin=0, vmax=100, cbar=False, cmap="magma")
-    axes.set(title=f"{name}, Conv-4, 5-shot, on {DATA[0]}", xlabel="named as", ylabel="true class")
+    axes.set(title=f"{name}, Conv-4, 5-shot, on {datasets[0]}", xlabel="named as", ylabel="true class")
     plt.setp(axes.get_xticklabels(), rotation=30, ha="right")
 book.show(figure, "fewshot/confusion.png")
 
@@ -166,8 +168,8 @@ for data, rows in leads.groupby("dataset"):
 # A false alarm is a normal photo called abnormal; a miss is the reverse.
 
 # %%
-results = book.Results("fewshot")
-for data in DATA:
+further = book.Results("fewshot")
+for data in datasets:
     photos = book.data.photos(data, normal=True)
     base, test, normal = photos[photos.split == "base"], photos[photos.split == "test"], ["normal"]
     if data == "defects-17":
@@ -179,10 +181,10 @@ for data in DATA:
     for name, method in methods.items():
         learner, runs = fewshot.trained(method, base, best[data, name])
         outcome = stored(fewshot.evaluate, learner, test, 5, n_way=len(test.classes), episodes=settings.episodes)
-        results.add(data, name, settings.variant("normal or abnormal"), outcome.binary_intervals(normal), runs)
-results.record()
+        further.add(data, name, settings.variant("normal or abnormal"), outcome.binary_intervals(normal), runs)
+further.record()
 
-for origin, rows in (("Measured just now", results.frame), ("Recorded", book.recorded("fewshot"))):
+for origin, rows in (("Measured just now", further.frame), ("Recorded", book.recorded("fewshot"))):
     if len(binary := rows[rows.variant.str.endswith("normal or abnormal")]):
         book.table(book.beside(binary, ["method"], "metric"), f"{origin}: normal or abnormal, Conv-4, 5-shot (%)")
 
@@ -203,12 +205,12 @@ if profile() in ("study", "paper"):
             variant = replace(characters, n_shot=n_shot)
             learner, runs = fewshot.trained(fewshot.METHODS[name], base, variant)
             outcome = stored(fewshot.evaluate, learner, test, n_shot)
-            results.add("omniglot", name, variant.variant(), {"accuracy": outcome.accuracy()}, runs)
-    results.record()
+            further.add("omniglot", name, variant.variant(), {"accuracy": outcome.accuracy()}, runs)
+    further.record()
 
 ours = book.with_variant(book.recorded("fewshot").query("dataset == 'omniglot'"), "backbone", "shots")
 known = book.reported("omniglot").pivot_table("value", ["method", "shots"], "source")
 side_by_side = pd.concat([known, 100 * ours.set_index(["method", "shots"]).value.rename("recorded here")], axis=1)
 book.table(side_by_side, "Omniglot, 5-way accuracy (%)")
-gap = known.sub(side_by_side["recorded here"], axis=0).abs().min(axis=1).max()
+gap = known.sub(side_by_side["recorded here"], axis=0).abs().min(axis=1).max(skipna=False)
 book.say(f"Each of our baselines is within {gap:.1f} points of a published or independent run.")

@@ -25,11 +25,12 @@ import matplotlib.pyplot as plt
 
 from gridlib import book, fewshot
 from gridlib.fewshot import SupportTuned, Together, TwoSCL
-from gridlib.training import by_profile, profile
+from gridlib.training import profile
 
-# Put "defects-17", or the path of your own class folders, in the list for your profile.
-DATA = by_profile(smoke=["drawn"], quick=["drawn"], study=["drawn", "defects-17"], paper=["drawn", "defects-17"])
+# Or "defects-17", or the path of your own class folders, or a list of these.
+DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
 
+datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
 no_contrast = {"contrastive_weight": 0, "classification_weight": 1}
 both_stages = settings.pretraining.epochs + settings.finetuning.epochs
@@ -65,8 +66,9 @@ if profile() == "quick":
 
 # %%
 results = book.Results("fewshot")
-for data in DATA:
+for data in datasets:
     splits = fewshot.load_splits(book.data.photos(data), settings.size)
+    book.say(f"**{data}**: {splits.describe(settings)}.")
     whole = fewshot.tuned(TwoSCL, splits, settings)
     for name, (method, changed, backbones, tune) in variants.items():
         changed = fewshot.tuned(method, splits, changed) if tune else replace(changed, rate_factor=whole.rate_factor)

@@ -25,18 +25,20 @@ import matplotlib.pyplot as plt
 
 from gridlib import book, fewshot
 from gridlib.fewshot import TwoSCL
-from gridlib.training import by_profile, profile
+from gridlib.training import profile
 
-# Put "defects-17", or the path of your own class folders, in the list for your profile.
-DATA = by_profile(smoke=["drawn"], quick=["drawn"], study=["drawn", "defects-17"], paper=["drawn", "defects-17"])
+# Or "defects-17", or the path of your own class folders, or a list of these.
+DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
 
+datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
 
 # %% [markdown]
 # ## The sweeps
 #
 # The weights of each stage sum to one, as in the paper. A batch size changes the number of steps and not the number of
-# photos seen. The three sweeps of stage 2 train no stage 1 of their own: they all start from the same stored run.
+# photos seen. The three sweeps of stage 2 train no stage 1 of their own: they all start from the same stored run. Its
+# batch size counts only an episode's queries, so with the 25 shots a step holds 35, 40 or 55 photos: a narrow sweep.
 
 # %%
 temperatures = [0.05, 0.1, 0.3, 0.5]
@@ -58,8 +60,9 @@ if profile() == "quick":
 
 # %%
 results = book.Results("fewshot")
-for data in DATA:
+for data in datasets:
     splits = fewshot.load_splits(book.data.photos(data), settings.size)
+    book.say(f"**{data}**: {splits.describe(settings)}.")
     tuned = fewshot.tuned(TwoSCL, splits, settings)
     for name, backbone, n_shot in cases:
         default = replace(tuned, backbone=backbone, n_shot=n_shot)

@@ -31,6 +31,7 @@ from torch import nn
 
 from gridlib import book, fewshot
 from gridlib.fewshot import losses
+from gridlib.fewshot.episodes import class_members
 from gridlib.training import inference, pick_device, stored
 
 DATA = "drawn"  # or "defects-17", or the path of your own class folders
@@ -84,7 +85,7 @@ class NearestPrototype(nn.Module):
         return scores - scores.mean(1, keepdim=True)
 
 
-members = torch.stack([(test.labels == label).nonzero()[:7, 0] for label in range(len(test.classes))])[:5]
+members = class_members(test)[:5, : min(7, test.labels.bincount().min())]
 shots, queries = members[:, :5], members[:, 5:].T.flatten()
 photos = test.pixels[queries.numpy()] / 255
 pictures, titles = list(photos), [test.classes[label] for label in test.labels[queries]]

@@ -53,6 +53,8 @@ def learn_in_turn(
     architecture: type[ActionNetwork], strategy: type[FineTune], tasks: Tasks, settings: Settings, seed: int = 0
 ) -> Learned:
     """Each task is one run in the store."""
+    if empty := [task for task, clips in tasks.items() if not clips]:
+        raise ValueError(f"No video to learn from in: {', '.join(empty)}")
     everything = [clip for clips in tasks.values() for clip in clips]
     learner = strategy(settings, capacity=max(1, round(settings.memory_share * len(everything))))
     networks, runs = {}, {}

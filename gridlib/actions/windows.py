@@ -50,18 +50,13 @@ def stack(cuts: Sequence[tuple[np.ndarray, ...]], device: torch.device) -> Windo
     return Windows(planes.float().sub_(127.5).div_(127.5), *targets)
 
 
-def augment(planes: Tensor) -> None:
-    """In place: mirror half of the windows, which reverses their sideways flow, and vary each window's contrast."""
-    for window, mirrored, gain in zip(
-        planes, (torch.rand(len(planes)) < 0.5).tolist(), torch.rand(len(planes)).tolist()
-    ):
+def mirror_half(planes: Tensor) -> None:
+    """In place. Mirroring a window also reverses its sideways flow."""
+    for window, mirrored in zip(planes, (torch.rand(len(planes)) < 0.5).tolist()):
         if mirrored:
             window.copy_(window.flip(-1))
-        for name, channels in PLANES.items():
-            if "colour" in name:
-                window[:, channels] *= 0.7 + 0.6 * gain
-            elif mirrored:
-                window[:, channels.start].neg_()
+            for name in ("whole flow", "local flow"):
+                window[:, PLANES[name].start].neg_()
 
 
 def random_windows(clips: Sequence[Clip], count: int, length: int, device: torch.device) -> Windows:
@@ -72,7 +67,7 @@ def random_windows(clips: Sequence[Clip], count: int, length: int, device: torch
         start = np.clip(round(place * (room + length / 2) - length / 4), 0, room)
         cuts.append(cut(clips[index], start, length))
     windows = stack(cuts, device)
-    augment(windows.planes)
+    mirror_half(windows.planes)
     return windows
 
 

@@ -13,6 +13,7 @@ from gridlib.training import by_profile, stored_folder
 
 NAMED = ("drawn", "defects-17", "omniglot", "deeppcb", "kth", "kth-weather")
 NORMAL = "normal"
+LEAST_PHOTOS = 6  # five shots and a query
 SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
 
 
@@ -32,6 +33,11 @@ def photos(name: str | Path, normal: bool = False) -> pd.DataFrame:
         faults = table["label"][table["label"] != NORMAL]
         of_class = _split(faults, {"base": 0.5, "validation": 0.2, "test": 0.3}, "classes", least=2)
         table["split"] = table["label"].map(of_class | {NORMAL: "test"})
+    counts = table.groupby(["split", "label"]).size()
+    if len(few := counts[counts < LEAST_PHOTOS]):
+        raise InputError(
+            *(f"{name}: {label} has {n} photos; episodes need {LEAST_PHOTOS}" for (_, label), n in few.items())
+        )
     return table[normal | (table["label"] != NORMAL)].reset_index(drop=True)
 
 
@@ -45,7 +51,10 @@ def pairs(name: str | Path) -> Pairs:
     else:
         found = io.read_locations(_own_folder(name, "drawn, deeppcb"))
     locations = found.photos["location"]
-    return replace(found, photos=found.photos.assign(split=locations.map(_split(locations, SHARES, "locations"))))
+    found = replace(found, photos=found.photos.assign(split=locations.map(_split(locations, SHARES, "locations"))))
+    if empty := [split for split in ("train", "test") if found.where(split=split).boxes.empty]:
+        raise InputError(f"{name}: the locations dealt to {' and '.join(empty)} show no defect; add more that do")
+    return found
 
 
 def videos(name: str | Path) -> Videos:
@@ -64,13 +73,27 @@ def videos(name: str | Path) -> Videos:
     if len(tables) != 1:
         raise InputError(f"{folder}: needs one label table, named labels.csv or labels.xlsx")
     found = io.read_videos(folder, tables[0])
-    table = found.videos
-    table = table.assign(subject=table.get("subject", table["video"]), scenario=table.get("scenario", "all"))
-    if "split" not in table:
-        shares = {"train": 0.55, "validation": 0.15, "test": 0.3}
-        table["split"] = table["subject"].map(_split(table["subject"], shares, "subjects or videos"))
+    table = _split_videos(found.videos)
     rank = table["scenario"].map({weather: place for place, weather in enumerate(scenes.WEATHERS)})
     return replace(found, videos=table.loc[rank.sort_values(kind="stable").index].reset_index(drop=True))
+
+
+def _split_videos(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.assign(scenario=table.get("scenario", "all"))
+    shares = {"train": 0.55, "validation": 0.15, "test": 0.3}
+    if "split" not in table and "subject" in table:
+        table["split"] = table["subject"].map(_split(table["subject"].dropna(), shares, "subjects"))
+    elif "split" not in table:
+        for scenario, names in table.groupby("scenario")["video"]:
+            table.loc[names.index, "split"] = names.map(_split(names, shares, f"videos of {scenario}"))
+    unplaced = table["video"][~table["split"].isin(list(shares)) | table["scenario"].isna()]
+    problems = [f"{video}: needs a scenario, and a subject or a split of {', '.join(shares)}" for video in unplaced]
+    for scenario, splits in table.groupby("scenario")["split"]:
+        lacking = sorted({"train", "test"} - set(splits))
+        problems += [f"{scenario}: has no {split} video; add one, or choose in a split column" for split in lacking]
+    if problems:
+        raise InputError(*problems)
+    return table.assign(subject=table.get("subject", table["video"]).fillna(table["video"]))
 
 
 def overlay(name: str | Path) -> Callable[..., np.ndarray] | None:

@@ -21,6 +21,11 @@ class Splits:
     validation: Photos
     test: Photos
 
+    def describe(self, settings: Settings) -> str:
+        """A set with few classes has fewer ways than were asked for, which makes its episodes easier."""
+        n_way = min(settings.n_way, len(self.test.classes))
+        return f"{n_way}-way episodes at {settings.size} px; chance is {1 / n_way:.0%}"
+
 
 def load_splits(table: pd.DataFrame, size: int) -> Splits:
     """From a table of `file`, `label` and `split`."""

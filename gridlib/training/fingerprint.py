@@ -40,7 +40,7 @@ def fingerprint(*values: object) -> str:
             digest.update(f"{value!r};".encode())
         elif isinstance(value, tuple | list) and not hasattr(value, "_fields"):
             digest.update(f"[{len(value)}".encode())
-            pending += value
+            pending.extend(value)
         elif id(value) in seen:
             digest.update(f"@{seen[id(value)][0]};".encode())
         else:
@@ -143,6 +143,8 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     for instruction in dis.get_instructions(code):
         if isinstance(instruction.argval, CodeType):
             found += _instructions(instruction.argval)
+        elif instruction.opname == "KW_NAMES":  # Python 3.11 does not look these up
+            found.append((instruction.opname, code.co_consts[instruction.arg or 0]))
         else:
             found.append((instruction.opname, instruction.argval))
     return found
@@ -154,6 +156,13 @@ def _library(module: str) -> str | None:
     if package in sys.stdlib_module_names:
         return module
     root = sys.modules.get(package)
-    if package in ("gridlib", "__main__") or not (getattr(root, "__file__", None) or "").startswith(LIBRARY_FOLDERS):
+    file = getattr(root, "__file__", None)
+    if package in ("gridlib", "__main__") or not file or not _is_installed(file):
         return None
     return f"{module} {getattr(root, '__version__', '')}"
+
+
+@cache
+def _is_installed(file: str) -> bool:
+    folder = Path(file).parents[Path(file).stem == "__init__"]
+    return file.startswith(LIBRARY_FOLDERS) or any(folder.glob("*.dist-info"))

@@ -47,11 +47,11 @@ class Schedule:
         done = (step - rising) / (steps - rising)
         return self.rate * {"cosine": (1 + math.cos(math.pi * done)) / 2, "linear": 1 - done}[self.decay]
 
-    def optimize(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+    def optimize(self, parameters: list[nn.Parameter], fused: bool) -> torch.optim.Optimizer:
         if self.optimizer == "sgd":
-            return torch.optim.SGD(parameters, self.rate, self.momentum, weight_decay=self.weight_decay, fused=True)
+            return torch.optim.SGD(parameters, self.rate, self.momentum, weight_decay=self.weight_decay, fused=fused)
         return torch.optim.AdamW(
-            parameters, self.rate, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=True
+            parameters, self.rate, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=fused
         )
 
 
@@ -72,8 +72,10 @@ class Stepper:
         self.steps = schedule.length(batches)
         method.to(device).train()
         self.parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
-        self.optimizer = schedule.optimize(self.parameters)
-        self.scaler = torch.amp.GradScaler(device.type, enabled=precision(device) == torch.float16)
+        scaled = precision(device) == torch.float16
+        # When the scaler skips the first step, fused SGD is left with uninitialised momentum.
+        self.optimizer = schedule.optimize(self.parameters, fused=not scaled)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
         self.stateful: dict[str, Any] = {"method": method, "optimizer": self.optimizer, "scaler": self.scaler}
 
     def __call__(self, step: int) -> dict[str, Tensor]:

@@ -20,7 +20,9 @@ def scales():
 @pytest.mark.parametrize(("place", "name"), list(enumerate(PLANES)))
 def test_eq_1_to_3_each_pathway_reads_its_own_planes_and_only_flow_looks_across_time(place, name):
     planes = torch.randn(1, 5, 10, 16, 16, requires_grad=True)
-    Pathways(4)(planes)[0, 4 * place : 4 * place + 4, 2].sum().backward()
+    pathways = Pathways(4)
+    pathways.norm = torch.nn.Identity()  # it mixes the four
+    pathways(planes)[0, 4 * place : 4 * place + 4, 2].sum().backward()
     read = planes.grad[0].abs().sum((2, 3)) > 0
     assert read.any(0).nonzero().flatten().tolist() == list(range(10))[PLANES[name]]
     assert read.any(1).nonzero().flatten().tolist() == ([1, 2, 3] if "flow" in name else [2])

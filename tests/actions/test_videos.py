@@ -66,7 +66,7 @@ def test_mirroring_a_window_is_like_mirroring_the_video(monkeypatch):
         torch.tensor(np.array(list(extract_steps(one, SAMPLING)))["planes"] / 127.5 - 1) for one in (frames, mirrored)
     )
     monkeypatch.setattr(torch, "rand", lambda count: torch.full((count,), 0.499))
-    windows.augment(planes[None])
+    windows.mirror_half(planes[None])
     for channels in PLANES.values():
         assert torch.cosine_similarity(planes[:, channels].flatten(), wanted[:, channels].flatten(), 0) > 0.7
 

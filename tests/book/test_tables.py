@@ -72,7 +72,7 @@ def test_every_printed_row_of_2_scl_has_a_recorded_counterpart(dataset, monkeypa
 
 
 def test_own_class_folders_are_split_by_class(tmp_path):
-    scenes.write_photos(tmp_path, per_class=1, size=32)
+    scenes.write_photos(tmp_path, per_class=6, size=32)
     assert book.data.photos(tmp_path).groupby("split").label.nunique().to_dict() == {
         "base": 10,
         "validation": 5,
@@ -82,6 +82,23 @@ def test_own_class_folders_are_split_by_class(tmp_path):
     assert flat.groupby("split").label.nunique().to_dict() == {"base": 5, "validation": 2, "test": 3}
     with pytest.raises(InputError, match="need 6 classes between them; found 5"):
         book.data.photos(tmp_path / "test")
+    next((tmp_path / "test" / "bird nest").iterdir()).unlink()
+    with pytest.raises(InputError, match="bird nest has 5 photos"):
+        book.data.photos(tmp_path)
+
+
+def test_every_scenario_gets_training_and_test_videos(tmp_path):
+    scenes.write_videos(tmp_path, workers=3, seconds=12, size=48)
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    labels.drop(columns="subject").to_csv(tmp_path / "labels.csv", index=False)
+    videos = book.data.videos(tmp_path).videos
+    assert list(videos.scenario.unique()) == ["sunny", "cloudy", "rainy"]
+    assert videos.groupby("scenario").split.nunique().eq(3).all()
+
+    split = labels.subject.map({"worker00": "train", "worker01": "test", "worker02": "tset"})
+    labels.assign(split=split.mask(labels.scenario == "rainy", "train")).to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(InputError, match=r"(?s)worker02_sunny.mp4: needs.*rainy: has no test video"):
+        book.data.videos(tmp_path)
 
 
 def test_no_location_or_subject_is_in_two_splits():

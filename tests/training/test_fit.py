@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from torch import nn
 
 from gridlib.training import Schedule, fit, open_run, profile, seeded, store_folder
+from gridlib.training import device as device_module
+from gridlib.training import steps as steps_module
 from gridlib.training.store import run_folder
 
 SCHEDULE = Schedule(rate=0.05, steps=60)
@@ -107,6 +109,14 @@ def test_a_non_finite_loss_is_named_and_never_stored():
     with pytest.raises(FloatingPointError, match="error loss is nan at step 0"):
         train(Points(float("nan")))
     assert not store_folder().exists()
+
+
+def test_float16_survives_an_overflow_on_the_first_step(monkeypatch):
+    for module in (device_module, steps_module):
+        monkeypatch.setattr(module, "precision", lambda device: torch.float16)
+    monkeypatch.setattr(torch, "empty_like", lambda like, **options: torch.full_like(like, torch.nan))
+    history = train(Points(slope=50), Schedule("sgd", 0.05, steps=120))[1].history["error"]
+    assert history.tail(5).mean() < 0.1 * history.iloc[0]
 
 
 def test_after_epoch_joins_the_history():

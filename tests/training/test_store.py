@@ -26,7 +26,7 @@ def cached():
     return 5
 @torch.no_grad()
 def decorated():
-    return 7
+    return torch.ones(1).clamp(min=7)
 def unused():
     return 11
 class Base:
@@ -51,7 +51,7 @@ def method_from(source):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("WEIGHT = 2", "WEIGHT = 3"), ("power=2", "power=3"), ("WEIGHT *", "WEIGHT +"), ("sum(", "max(")]
+    [("WEIGHT = 2", "WEIGHT = 3"), ("power=2", "power=3"), ("WEIGHT *", "WEIGHT +"), ("sum(", "max("), ("min=", "max=")]
     + [(str(number), "0") for number in (5, 7, 13, 17, 19)],
 )
 def test_code_in_use_counts(old, new):
