@@ -16,13 +16,15 @@
 # says *what* is there. A detector that uses the first as attention on the second finds defects in cluttered scenes.
 
 # %%
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
 
 from gridlib import book, change, io, metrics
-from gridlib.change import cagm, decoder, encoder, head, registration
-from gridlib.change.detector import siamese
+from gridlib.change import cagm, decoder, encoder, head, lite, registration
+from gridlib.change.detector import operations, siamese
 from gridlib.training import inference, stored, upload
 from gridlib.training.augment import as_images
 
@@ -52,7 +54,7 @@ book.show(book.diagram(nodes, [*paths, "after gate", "after dffm"]), "change/arc
 # ## Registration
 #
 # A difference only makes sense between aligned photos. The paper assumes "pixel-level registration" and names no method.
-# Ours matches SIFT features, refines the fit on pixels, and checks it, since a bad fit is worse than none.
+# Ours matches thumbnails or SIFT features, refines the fit on pixels, and checks it, since a bad fit is worse than none.
 
 # %%
 book.source(registration.register)
@@ -180,3 +182,26 @@ book.say(
     f"**{overall}**. Its easiest class is *{ap.idxmax()}* and its hardest *{ap.idxmin()}*. The paper prints 81.76 for its "
     "own, private photos, which cannot be compared with this."
 )
+
+# %% [markdown]
+# ## How much of this is needed?
+#
+# `cag-lite` is ours, not the paper's. It keeps the idea of a change gate, and puts it between a small plain encoder and a
+# one-stage head that marks each defect's centre. It gets the same pairs and the same number of steps, with its own crops
+# and learning rate, so this compares two recipes and not two architectures alone.
+
+# %%
+book.source(lite.ChangeGate)
+recipe = replace(change.lite_settings(steps=len(run.history)), size=settings.size)
+light, _ = change.trained(change.CAGLite, train, recipe)
+rows = {
+    name: {
+        "mAP at IoU 0.5 (%)": str(
+            metrics.map_interval(stored(change.detect, model, test), test.truth, 0.5, locations, "locations")
+        ),
+        "million parameters": sum(p.numel() for p in model.parameters()) / 1e6,
+        f"GFLOPs a pair at {settings.size} px": operations(model, settings.size) / 1e9,
+    }
+    for name, model in {"CAG-Net, at this profile's size": detector, "cag-lite (ours)": light}.items()
+}
+book.table(pd.DataFrame.from_dict(rows, orient="index"), f"Measured just now on {DATA}", digits=2)

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from gridlib.change.crops import RandomCrops, Targets
 from gridlib.change.pairs import CORNERS, PairSet
@@ -44,6 +45,13 @@ def trained(method: type[D], pairs: PairSet, settings: Settings, seed: int = 0) 
         detector = method(len(pairs.classes), settings)
     batches = RandomCrops.of(pairs, settings.crop, settings.batch_size)
     return detector, fit(detector, batches, settings.schedule, name=method.__name__, seed=seed)
+
+
+def operations(detector: Detector, size: int) -> int:
+    """Floating-point operations to answer one pair, at two for each multiply-add."""
+    with inference(detector) as device, seeded(0), FlopCounterMode(display=False) as counter:
+        detector.find(*upload(torch.rand(2, 1, 3, size, size), device))
+    return counter.get_total_flops()
 
 
 def detect(detector: Detector, pairs: PairSet) -> pd.DataFrame:

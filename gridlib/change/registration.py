@@ -1,13 +1,14 @@
 """Registration: laying the reference over the inspection photo. The paper assumes it and names no method."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
-WORKING_SIDE = 320
-LEAST_GAIN = 0.01
-LEAST_AGREEMENT = 0.2
+WORKING_SIDE, COARSE_SIDE = 320, 80
+LEAST_GAIN, LEAST_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.6
+BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 @dataclass(frozen=True)
@@ -19,23 +20,40 @@ class Registration:
 
     def apply(self, reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:
         """The reference on the inspection's grid. Where it has no pixels it shows the inspection's: no change."""
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size = inspection.shape[1::-1]
-        return cv2.warpAffine(reference, self.matrix[:2], size, inspection.copy(), flags, cv2.BORDER_TRANSPARENT)
+        return cv2.warpPerspective(reference, self.matrix, size, inspection.copy(), BACKWARDS, cv2.BORDER_TRANSPARENT)
 
 
 def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
-    """Match features, refine on pixels, and keep the result only if it agrees better than leaving the pair alone."""
-    (small_reference, shrink_reference), (small_inspection, shrink_inspection) = map(_shrunk, (reference, inspection))
-    details = _detail(small_reference), _detail(small_inspection)
-    best = _stretch(small_inspection.shape, small_reference.shape)
-    best_agreement = agreement(*details, best)
-    guesses = [best, *feature_match(small_reference, small_inspection)]
-    for candidate in [*guesses[1:], *refine(*details, max(guesses, key=lambda guess: agreement(*details, guess)))]:
-        found = agreement(*details, candidate)
-        if found > max(best_agreement + LEAST_GAIN, LEAST_AGREEMENT):
-            best, best_agreement = candidate, found
-    return Registration(np.linalg.inv(shrink_reference) @ best @ shrink_inspection, best_agreement)
+    """Guess, refine on pixels, and keep the result only if it agrees clearly better than the pair as it was taken."""
+    greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (reference, inspection)]
+    (first, shrink_first), (second, shrink_second) = (_shrunk(grey, WORKING_SIDE) for grey in greys)
+    details = _detail(first), _detail(second)
+    score = partial(agreement, *details)
+    unmoved = _stretch(second.shape, first.shape)
+
+    best = max(unmoved, coarse_match(first, second), key=score)
+    if score(best) < GOOD_AGREEMENT:
+        best = max([best, *feature_match(first, second)], key=score)
+    for motion in (cv2.MOTION_AFFINE, cv2.MOTION_HOMOGRAPHY):
+        best = max(best, refine(*details, best, motion), key=score)
+    if score(best) < max(score(unmoved) + LEAST_GAIN, LEAST_AGREEMENT):
+        best = unmoved
+    return Registration(np.linalg.inv(shrink_first) @ best @ shrink_second, score(best))
+
+
+def coarse_match(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:
+    """Slide the middle of one thumbnail over the other. It works where there are few features, or repeated ones."""
+    thumbnail = COARSE_SIDE, COARSE_SIDE
+    first, second = (
+        _detail(cv2.resize(grey, thumbnail, interpolation=cv2.INTER_AREA)) for grey in (reference, inspection)
+    )
+    margin = COARSE_SIDE // 8
+    fits = cv2.matchTemplate(first, second[margin:-margin, margin:-margin], cv2.TM_CCORR_NORMED)
+    down, across = np.unravel_index(fits.argmax(), fits.shape)
+    shift = np.array([[1, 0, across - margin], [0, 1, down - margin], [0, 0, 1.0]])
+    found = refine(first, second, shift, cv2.MOTION_AFFINE)
+    return _stretch(thumbnail, reference.shape) @ found @ _stretch(inspection.shape, thumbnail)
 
 
 def feature_match(reference: np.ndarray, inspection: np.ndarray) -> list[np.ndarray]:
@@ -55,27 +73,27 @@ def feature_match(reference: np.ndarray, inspection: np.ndarray) -> list[np.ndar
     return [] if matrix is None else [np.vstack([matrix, (0, 0, 1)])]
 
 
-def refine(reference: np.ndarray, inspection: np.ndarray, guess: np.ndarray) -> list[np.ndarray]:
-    """The affine map near `guess` with the highest correlation (ECC); empty if the search diverges."""
+def refine(reference: np.ndarray, inspection: np.ndarray, guess: np.ndarray, motion: int) -> np.ndarray:
+    """The map near `guess` with the highest correlation (ECC), or `guess` itself if the search diverges."""
+    rows = 3 if motion == cv2.MOTION_HOMOGRAPHY else 2
     stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3
     try:
-        _, matrix = cv2.findTransformECC(inspection, reference, guess[:2].astype(np.float32), cv2.MOTION_AFFINE, stop)
+        _, matrix = cv2.findTransformECC(inspection, reference, guess[:rows].astype(np.float32), motion, stop)
     except cv2.error:
-        return []
-    return [np.vstack([matrix, (0, 0, 1)])]
+        return guess
+    return np.vstack([matrix, np.eye(3)[rows:]])
 
 
 def agreement(reference: np.ndarray, inspection: np.ndarray, matrix: np.ndarray) -> float:
     """The correlation of fine detail. Parts that the reference does not cover count against it."""
-    moved = cv2.warpAffine(reference, matrix[:2], inspection.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    moved = cv2.warpPerspective(reference, matrix, inspection.shape[::-1], flags=BACKWARDS)
     return float((moved * inspection).sum() / (cv2.norm(moved) * cv2.norm(inspection) + 1e-6))
 
 
-def _shrunk(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scale = min(1, WORKING_SIDE / max(image.shape[:2]))
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-    small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
-    return small, _stretch(image.shape, small.shape)
+def _shrunk(grey: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    scale = min(1, most / max(grey.shape))
+    small = cv2.resize(grey, [max(1, round(side * scale)) for side in grey.shape[::-1]], interpolation=cv2.INTER_AREA)
+    return small, _stretch(grey.shape, small.shape)
 
 
 def _stretch(source: tuple[int, ...], target: tuple[int, ...]) -> np.ndarray:
@@ -85,6 +103,7 @@ def _stretch(source: tuple[int, ...], target: tuple[int, ...]) -> np.ndarray:
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
-    """A band-pass: what is left after light, which varies slowly, and noise are taken out."""
+    """A band-pass takes out light and noise. Local contrast is then levelled, so that no one strong edge decides."""
     values = grey.astype(np.float32)
-    return cv2.GaussianBlur(values, (0, 0), 1) - cv2.blur(values, (15, 15))
+    band = cv2.GaussianBlur(values, (0, 0), 1) - cv2.blur(values, (15, 15))
+    return band / np.sqrt(cv2.blur(band * band, (21, 21)) + 4)

@@ -40,3 +40,19 @@ def draw_grounds(pen: Pen, place: Generator, day: Generator) -> None:
             )
     x, y = day.uniform((0, 0.55), (1, 1))
     pen.wash(blob(day, x, y, day.uniform(0.1, 0.35), 0.08, 0.5), opacity=day.uniform(0.15, 0.45), soft=0.012)
+
+
+def draw_foreground(pen: Pen, day: Generator) -> None:
+    """What falls across the equipment itself: the shadows of a gantry's beams, glare, and wind-blown twigs."""
+    slant = day.uniform(-14, 14)
+    for y, half in day.uniform((0.5, 0.006), (0.9, 0.022), (2, 2)):
+        beam = [(-0.6, -half), (0.6, -half), (0.6, half), (-0.6, half)]
+        pen.at(0.5, y, turn=slant).wash(beam, opacity=day.uniform(0.25, 0.55), soft=0.005)
+    for x, y in day.uniform((0, 0.25), (1, 0.9), (2, 2)):
+        pen.wash(blob(day, x, y, 0.06, 0.06, 0.2), (255, 250, 235), opacity=day.uniform(0.15, 0.5), soft=0.035)
+    for side, y, turn in zip((0, 1, *day.integers(2, size=1)), day.uniform(0.2, 0.9, 3), day.uniform(-30, 30, 3)):
+        twig, length, green = pen.at(side, y, turn=turn + 180 * side), day.uniform(0.15, 0.5), pick_colour(day, GREENS)
+        twig.lines(np.array([[(0, 0), (length, 0)]]), (70, 54, 40), 0.003)
+        for number, along in enumerate(np.arange(0.02, length, 0.03)):
+            leaf = twig.at(along, 0, turn=(-1) ** number * day.uniform(30, 70))
+            leaf.fill(blob(day, 0.016, 0, 0.016, 0.007, 0.1), green, "leaves")

@@ -13,7 +13,7 @@ from numpy.random import Generator, default_rng
 from gridlib.scenes import damage
 from gridlib.scenes.camera import develop, save_jpeg, shrink
 from gridlib.scenes.canvas import Pen
-from gridlib.scenes.grounds import draw_grounds
+from gridlib.scenes.grounds import draw_foreground, draw_grounds
 from gridlib.scenes.instruments import Prop, breather, insulator, meter
 from gridlib.scenes.materials import CONCRETE, PAINTS, VARIANTS, pick, pick_colour
 from gridlib.scenes.movables import portable, switch
@@ -76,7 +76,7 @@ def arrange(rng: Generator) -> list[Fixture]:
             label=DEFECT_CLASSES[index],
             x=0.04 + 0.92 * x + rng.uniform(-0.02, 0.02),
             y=y + rng.uniform(-0.04, 0.05),
-            scale=scale * rng.uniform(0.8, 1.15),
+            scale=scale * rng.uniform(0.45, 1.15),
             seed=int(rng.integers(2**32)),
         )
         for index, (x, y, scale) in zip(rng.permutation(len(DEFECTS)), spots)
@@ -89,19 +89,20 @@ def draw_stand(pen: Pen, look: Generator) -> None:
     pen.drum(0, 0.95, 1.4, 0.12, pick_colour(look, PAINTS))
 
 
-def draw_fixtures(pen: Pen, fixtures: list[Fixture], faulty: Sequence[str], seed: int) -> np.ndarray:
+def draw_fixtures(pen: Pen, fixtures: list[Fixture], faulty: Sequence[str], seed: int) -> Pen:
     """A copy of the sheet with the equipment on it."""
     pen = pen.copy()
     for fixture in fixtures:
         prop, fault, _ = DEFECTS[fixture.label]
         look, chance = default_rng(fixture.seed), default_rng([fixture.seed, seed])
         scale = fixture.scale * RELATIVE_SIZES.get(prop, 1)
-        spot = pen.at(fixture.x, fixture.y, scale, stretch=look.uniform(0.85, 1), shear=look.normal(0, 0.04))
+        x, y = (fixture.x, fixture.y) + chance.normal(0, 0.003, 2)  # parallax, which no registration removes
+        spot = pen.at(x, y, scale, stretch=look.uniform(0.85, 1), shear=look.normal(0, 0.04))
         spot = spot.worn(look.uniform(0, 0.45), int(look.integers(VARIANTS)))
         if prop in (meter, breather, line_post, switch):
             draw_stand(spot, look)
         prop(spot, look, fault if fixture.label in faulty else "", chance)
-    return pen.image
+    return pen
 
 
 def changed_box(before: np.ndarray, after: np.ndarray) -> Box:
@@ -124,7 +125,10 @@ def paint_visit(seed: int, location: int, visit: int, size: int) -> tuple[list[s
     pen = pen.at(x, y, day.uniform(0.994, 1.006), place.uniform(-3, 3) + day.uniform(-0.6, 0.6)).at(-0.5, -0.5)
     draw_grounds(pen, place, day)
     fixtures, labels = arrange(place), choose_defects(day) if visit else []
-    return labels, [draw_fixtures(pen, fixtures, labels[:count], visit) for count in range(len(labels) + 1)]
+    sheets = [draw_fixtures(pen, fixtures, labels[:count], visit) for count in range(len(labels) + 1)]
+    for sheet in sheets:
+        draw_foreground(sheet, default_rng([seed, location, 1 + visit, 2]))
+    return labels, [sheet.image for sheet in sheets]
 
 
 def save_voc(path: Path, size: int, defects: dict[str, Box]) -> None:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from gridlib import change, metrics
 from gridlib.change.crops import random_crop
+from gridlib.change.detector import operations
 from gridlib.change.pairs import CORNERS
 from gridlib.io import Pairs
 
@@ -30,20 +31,22 @@ def blocks(folder, count, defects=True):
     )
 
 
-def test_learns_and_answers_in_the_photos_own_pixels(tmp_path, device):
+@pytest.mark.parametrize("method", [change.CAGNet, change.CAGLite])
+def test_learns_and_answers_in_the_photos_own_pixels(method, tmp_path, device):
     settings = change.profile_settings()
     head = replace(settings.head, anchor_sizes=(128, 192, 256, 320))
     settings = replace(settings, size=100, head=head, batch_size=4, schedule=replace(settings.schedule, steps=120))
     pairs = change.load_pairs(blocks(tmp_path, 12), settings.size)
-    detector, _ = change.trained(change.CAGNet, pairs, settings)
+    detector, _ = change.trained(method, pairs, settings)
     assert metrics.box_map(change.detect(detector, pairs), pairs.truth) > 0.8
 
 
-def test_a_whole_set_without_defects_trains(tmp_path):
+@pytest.mark.parametrize(("method", "box_loss"), [(change.CAGNet, "box_reg"), (change.CAGLite, "box")])
+def test_a_whole_set_without_defects_trains(method, box_loss, tmp_path):
     settings = change.profile_settings()
     pairs = change.load_pairs(blocks(tmp_path, 2, defects=False), settings.size, classes=["red"])
-    detector, run = change.trained(change.CAGNet, pairs, settings)
-    assert run.history["box_reg"].eq(0).all()
+    detector, run = change.trained(method, pairs, settings)
+    assert run.history[box_loss].eq(0).all()
     assert list(change.detect(detector, pairs).columns) == ["file", "label", "score", *CORNERS]
 
 
@@ -65,6 +68,11 @@ def test_boxes_follow_their_pixels_through_a_crop():
             assert label == 3
             checked += 1
     assert checked > 70
+
+
+def test_cag_lite_needs_under_a_tenth_of_cag_nets_operations():
+    light, full = (operations(method(7, change.Settings()), 320) for method in (change.CAGLite, change.CAGNet))
+    assert 0 < light < full / 10
 
 
 def test_the_papers_model_takes_a_training_step_at_640_pixels(device):

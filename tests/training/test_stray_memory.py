@@ -34,6 +34,14 @@ def test_isas(window):
     assert gradients_are_finite(model, output)
 
 
+@pytest.mark.parametrize("side", [32, 96])
+def test_cag_lite(side):
+    model = change.CAGLite(2, change.lite_settings())
+    with autocast(torch.device("cpu")):
+        output = model.features(*torch.rand(2, 16, 3, side, side))
+    assert gradients_are_finite(model, output)
+
+
 @pytest.mark.parametrize(("width", "side"), [(16, 64), (24, 128)])
 def test_cagnet(width, side):
     model = change.CAGNet(2, replace(change.profile_settings(), widths=(width, 32, 48, 64)))
