@@ -28,7 +28,7 @@ from gridlib.training import seeded
 
 DATA = "drawn"  # or "defects-17", or the path of your own class folders
 
-table, settings = book.data.photos(DATA), fewshot.profile_settings()
+table, settings = book.data.photos(DATA), fewshot.single_model_settings()
 samples = table.groupby(["split", "label"], sort=False).head(1).head(30)
 titles = [f"{row.label}\n({row.split})" for row in samples.itertuples()]
 book.show(book.gallery([io.read_image(file) for file in samples.file], titles, columns=7), "fewshot/classes.jpg")

@@ -32,7 +32,7 @@ from gridlib.training import inference, seeded
 
 DATA = "drawn"  # or "defects-17", or the path of your own class folders
 
-settings = fewshot.profile_settings()
+settings = fewshot.single_model_settings()
 splits = fewshot.load_splits(book.data.photos(DATA), settings.size)
 
 # %%

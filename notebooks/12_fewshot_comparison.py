@@ -18,6 +18,7 @@
 # To make the race fair, every method here gets the same backbone, the same augmentation, the same number of images
 # through that backbone, the best of three learning rates on the validation classes, and the same test episodes.
 # This chapter trains what your profile affords, then shows the full tables as recorded at the `study` profile.
+# With so many models to train, photos are smaller and stage 1 is shorter than in the method chapter.
 
 # %%
 from dataclasses import replace
@@ -30,6 +31,7 @@ from gridlib import book, fewshot
 from gridlib.fewshot.losses import cosines
 from gridlib.fewshot.photos import character_photos
 from gridlib.fewshot.settings import Augmentation
+from gridlib.fewshot.trials import RATE_FACTORS
 from gridlib.io import public
 from gridlib.training import profile, stored
 
@@ -138,8 +140,16 @@ for number, backbone in ((1, "Conv-4"), (2, resnet)):
     caption = f"Table {number} (%): printed with {printed.backbone[0]}, recorded with {backbone}"
     book.table(book.beside(measured, ["shots", "method"], "metric", printed), caption)
 
+# %%
+rates = table_rows.query("metric == 'rate factor'").pivot_table("value", "dataset", "method")
+book.table(
+    rates, f"Recorded: the factor on each method's learning rate, chosen from {RATE_FACTORS} on validation classes"
+)
+
 # %% [markdown]
-# The same results as paired differences. A point left of zero is a baseline that 2-SCL beats, as the paper claims
+# A factor at either end of that range means that the best rate may lie beyond it.
+#
+# Now the tables' accuracies as paired differences. A point left of zero is a baseline that 2-SCL beats, as the paper claims
 # for all of them.
 
 # %%

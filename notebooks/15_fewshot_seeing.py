@@ -36,7 +36,7 @@ from gridlib.training import inference, pick_device, stored
 
 DATA = "drawn"  # or "defects-17", or the path of your own class folders
 
-table, settings = book.data.photos(DATA), fewshot.profile_settings()
+table, settings = book.data.photos(DATA), fewshot.single_model_settings()
 splits = fewshot.load_splits(table, settings.size)
 test = splits.test
 stages = {
@@ -103,13 +103,13 @@ book.show(figure, "fewshot/gradcam.jpg")
 # %% [markdown]
 # ## The local alignment between two views
 #
-# The local loss is meant to match each part of one view with the same part of the other. At 32 pixels the last map has
-# only four positions, so this section pre-trains at 64 pixels or more, once with each form of eq. 2. The second view is a
+# The local loss is meant to match each part of one view with the same part of the other. A small photo's last map has
+# very few positions, so this section pre-trains briefly at 64 pixels or more, once with each form of eq. 2. The second view is a
 # mirror image, so the right answer is known: each line should cross over to the same spot.
 
 # %%
 larger = replace(settings, size=max(64, settings.size)).stage_2(epochs=0)
-larger = larger.stage_1(epochs=max(1, larger.pretraining.epochs // 2))
+larger = larger.stage_1(epochs=max(1, larger.pretraining.epochs // 4))
 large = fewshot.load_splits(table, larger.size)
 side, looks = larger.size // 16, {}
 for compare, name in (("aligned", "eq. 2"), ("own", "eq. 2 against own values")):

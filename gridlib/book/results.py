@@ -89,10 +89,11 @@ def beside(measured: pd.DataFrame, rows: list[str], columns: str, printed: pd.Da
         else [printed.assign(dataset="printed in the paper", text=printed["value"].map("{:.2f}".format))]
     )
     cells = pd.concat([*parts, measured.assign(text=as_text(measured))])
-    order = cells[rows].drop_duplicates().set_index(rows).index
+    # Everything stands in order of first appearance, with like rows and like columns together.
+    place = cells[[*rows, "dataset", columns]].reset_index(drop=True).apply(lambda column: column.factorize()[0])
+    order = cells.iloc[place.sort_values(rows).index][rows].drop_duplicates().set_index(rows).index
     wide = cells.pivot_table("text", rows, ["dataset", columns], aggfunc="first", sort=False)
-    blocks = cells[["dataset", columns]].drop_duplicates()
-    blocks = pd.concat([block for _, block in blocks.groupby("dataset", sort=False)])
+    blocks = cells.iloc[place.sort_values(["dataset", columns]).index][["dataset", columns]].drop_duplicates()
     return wide.reindex(order, columns=pd.MultiIndex.from_frame(blocks)).rename_axis(columns=[None, None])
 
 

@@ -1,5 +1,7 @@
 """cag-lite, our own detector: CAG-Net's change gate, on a small plain encoder, under a dense head."""
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -52,7 +54,7 @@ class CAGLite(Detector):
         self.encoder = PlainEncoder()
         self.gates = nn.ModuleList(ChangeGate(width) for width in WIDTHS)
         self.context = nn.ModuleList(conv_block(WIDTHS[2], WIDTHS[2], dilation) for dilation in (1, 2))
-        self.lateral = nn.ModuleList(unit(coarse, fine, 1) for fine, coarse in zip(WIDTHS, WIDTHS[1:]))
+        self.lateral = nn.ModuleList(unit(coarse, fine, 1) for fine, coarse in pairwise(WIDTHS))
         self.smooth = nn.ModuleList(unit(width, width, 3) for width in WIDTHS[:2])
         self.head = CentreHead(WIDTHS[0], n_classes)
 

@@ -31,7 +31,7 @@ class Settings:
     schedule: Schedule = Schedule("adamw", 1e-4, 300, momentum=0.5, weight_decay=5e-4, warmup=0, decay="linear")
 
 
-def lite_settings(steps: int = 16_000) -> Settings:
+def lite_settings(steps: int = 14_000) -> Settings:
     """The recipe of cag-lite, chosen on DeepPCB's validation pairs."""
     return Settings(
         size=320, crop=96, batch_size=16, schedule=Schedule("adamw", 4e-3, steps=steps, weight_decay=0.05, clip=5)

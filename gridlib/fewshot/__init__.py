@@ -9,7 +9,7 @@ from gridlib.fewshot.baselines.tadam import TADAM
 from gridlib.fewshot.evaluation import Outcome, embed_photos, evaluate
 from gridlib.fewshot.learner import Learner, trained
 from gridlib.fewshot.photos import Photos, load_photos
-from gridlib.fewshot.settings import Settings, profile_resnet, profile_settings
+from gridlib.fewshot.settings import Settings, profile_resnet, profile_settings, single_model_settings
 from gridlib.fewshot.trials import Splits, Trial, load_splits, trial, tuned
 from gridlib.fewshot.twoscl import SupportTuned, Together, TwoSCL
 
@@ -46,6 +46,7 @@ __all__ = [
     "load_splits",
     "profile_resnet",
     "profile_settings",
+    "single_model_settings",
     "trained",
     "trial",
     "tuned",

@@ -96,7 +96,7 @@ def draw_fixtures(pen: Pen, fixtures: list[Fixture], faulty: Sequence[str], seed
         prop, fault, _ = DEFECTS[fixture.label]
         look, chance = default_rng(fixture.seed), default_rng([fixture.seed, seed])
         scale = fixture.scale * RELATIVE_SIZES.get(prop, 1)
-        x, y = (fixture.x, fixture.y) + chance.normal(0, 0.003, 2)  # parallax, which no registration removes
+        x, y = chance.normal((fixture.x, fixture.y), 0.003)  # parallax, which no registration removes
         spot = pen.at(x, y, scale, stretch=look.uniform(0.85, 1), shear=look.normal(0, 0.04))
         spot = spot.worn(look.uniform(0, 0.45), int(look.integers(VARIANTS)))
         if prop in (meter, breather, line_post, switch):
