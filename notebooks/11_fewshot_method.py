@@ -198,7 +198,7 @@ book.table(pd.DataFrame(accuracy), f"Measured just now on {DATA}: accuracy (%) o
 # %%
 nothing, first, both, _ = outcomes[5].values()
 book.say(
-    f"**What it shows.** At five shots, stage 1 moves accuracy by {first.minus(nothing)} points without a single label, "
-    f"and stage 2 by a further {both.minus(first)}. Whether simpler methods do as well is "
+    f"**What it shows.** In points of 5-shot accuracy, stage 1 adds {first.minus(nothing)} without a single label, "
+    f"and stage 2 adds {both.minus(first)}. Whether simpler methods do as well is "
     "[the next chapter](12_fewshot_comparison.ipynb)'s question."
 )
