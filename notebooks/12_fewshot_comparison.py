@@ -199,6 +199,9 @@ for origin, rows in (("Measured just now", further.frame), ("Recorded", book.rec
         book.table(book.beside(binary, ["method"], "metric"), f"{origin}: normal or abnormal, Conv-4, 5-shot (%)")
 
 # %% [markdown]
+# Read the false-alarm rate before the accuracy. With one normal class among six, calling everything abnormal already
+# scores 83%, and a single prototype fits a class that holds every kind of intact equipment badly.
+#
 # ## Are our baselines weak?
 #
 # A win over badly built baselines would mean nothing. Three of them have well-known results on Omniglot (Lake,

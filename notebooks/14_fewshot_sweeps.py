@@ -102,7 +102,8 @@ book.say(
 # ## All sweeps, as recorded
 #
 # Each line is the change from the paper's value, so it passes through zero there. A peak at zero supports the paper's
-# choice, and a flat line says that the setting hardly matters. Bands are 95% intervals over episodes, for one seed.
+# choice, and a flat line says that the setting hardly matters. Bands are 95% intervals over episodes, for one seed:
+# a zigzag is the luck of training, which they leave out.
 
 # %%
 changes = recorded.query("metric == 'accuracy change' and backbone == 'Conv-4' and shots == '5-shot'")

@@ -70,8 +70,8 @@ book.show(figure, "fewshot/tsne.png")
 # ## Grad-CAM
 #
 # Which pixels speak for a photo's class? A few-shot network has no classifier, so we make one from five shots of each
-# test class, and trace its lead over the other classes back to the third block. Look for heat on the fault rather than
-# on the equipment or the yard.
+# test class, and trace its lead over the other classes back to the last convolution. Look for heat on the fault rather than
+# on the equipment or the yard: two faults of one kind of equipment can only be told apart that way.
 
 
 # %%
@@ -91,7 +91,7 @@ photos = test.pixels[queries.numpy()] / 255
 pictures, titles = list(photos), [test.classes[label] for label in test.labels[queries]]
 for learner in list(learners.values())[1:]:
     classifier = NearestPrototype(learner, fewshot.embed_photos(learner, test)[shots])
-    with GradCAM(classifier, [learner.backbone.blocks[2].convs[-1]]) as cam:
+    with GradCAM(classifier, [learner.backbone.blocks[-1].convs[-1]]) as cam:
         heat = cam(
             test.whole(queries, pick_device()), [ClassifierOutputTarget(label) for label in test.labels[queries]]
         )
