@@ -68,8 +68,8 @@ titles = ["reference", "inspection", "difference as taken", "difference, registe
 book.show(book.gallery([reference, inspection, *differences], titles, 4, limits=(0, 0.5)), "change/registration.jpg")
 
 # %% [markdown]
-# Registration removes the bright outlines that a nudged camera draws around everything. Changes of light remain, and
-# those the network must learn to ignore.
+# Registration removes most of the bright outlines that a nudged camera draws. Changes of light remain, and so does the
+# parallax of near objects: those the network must learn to ignore.
 #
 # ## The encoder (section 3.1.1)
 #
@@ -188,7 +188,8 @@ book.say(
 #
 # `cag-lite` is ours, not the paper's. It keeps the idea of a change gate, and puts it between a small plain encoder and a
 # one-stage head that marks each defect's centre. It gets the same pairs and the same number of steps, with its own crops
-# and learning rate, so this compares two recipes and not two architectures alone.
+# and learning rate, so this compares two recipes and not two architectures alone. Below the `paper` profile, neither has
+# trained to convergence.
 
 # %%
 book.source(lite.ChangeGate)
