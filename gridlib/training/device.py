@@ -68,7 +68,7 @@ def inference(model: nn.Module) -> Iterator[torch.device]:
 
 @cache
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel; faulting it in again halves CPU training speed."""
+    """glibc hands each large tensor back to the kernel; faulting it in again slows CPU training."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4  # the option numbers in malloc.h
         mallopt = ctypes.CDLL(None).mallopt
