@@ -76,7 +76,7 @@ anchors = np.array(
 figure, axes = plt.subplots(figsize=(7, 4.2))
 sns.scatterplot(x=widths, y=heights, hue=boxes.label.to_numpy(), ax=axes, s=12, linewidth=0)
 axes.scatter(*anchors.T, marker="x", color="black", label="anchor")
-axes.set(xlabel="width at 640 px", ylabel="height at 640 px", title=f"Boxes of {DATA}")
+axes.set(xlabel="width at 640 px", ylabel="height at 640 px", title=f"Up to 400 true boxes ({DATA})")
 axes.loglog(base=2)
 for axis in (axes.xaxis, axes.yaxis):
     axis.set_major_formatter("{x:.0f}")

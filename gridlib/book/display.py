@@ -15,11 +15,11 @@ def notebooks_folder() -> Path:
     return Path(getattr(sys.modules["__main__"], "__file__", "chapter")).absolute().parent
 
 
-def publish(plain: str, rich: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+def publish(plain: str, rich: dict[str, Any]) -> None:
     if "ipykernel" in sys.modules:
         from IPython.display import display
 
-        display(rich, raw=True, metadata=metadata)
+        display(rich, raw=True)
     else:
         print(plain, end="\n\n")
 

@@ -83,12 +83,10 @@ def as_text(rows: pd.DataFrame) -> pd.Series:
 
 def beside(measured: pd.DataFrame, rows: list[str], columns: str, printed: pd.DataFrame | None = None) -> pd.DataFrame:
     """A block of columns for each data set, after one for the `printed` table, whose `value` is in percent."""
-    parts = (
-        []
-        if printed is None
-        else [printed.assign(dataset="printed in the paper", text=printed["value"].map("{:.2f}".format))]
-    )
-    cells = pd.concat([*parts, measured.assign(text=as_text(measured))])
+    cells = measured.assign(text=as_text(measured))
+    if printed is not None:
+        printed = printed.assign(dataset="printed in the paper", text=printed["value"].map("{:.2f}".format))
+        cells = pd.concat([printed, cells])
     # Everything stands in order of first appearance, with like rows and like columns together.
     place = cells[[*rows, "dataset", columns]].reset_index(drop=True).apply(lambda column: column.factorize()[0])
     order = cells.iloc[place.sort_values(rows).index][rows].drop_duplicates().set_index(rows).index

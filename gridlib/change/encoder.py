@@ -1,6 +1,6 @@
 """The ELGCA encoder (section 3.1.1), after ELGC-Net by Noman et al. (2024)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -57,19 +57,25 @@ class EncoderBlock(nn.Module):
         return maps + self.narrow(wide + F.gelu(self.mix(wide)))
 
 
-class Encoder(nn.Module):
-    """Images to four maps, at 1/4, 1/8, 1/16 and 1/32 of their side."""
+class Stages(nn.Module):
+    """Runs its stages in turn, and gives the map that each one made."""
 
-    def __init__(self, widths: Sequence[int] = (64, 96, 128, 256), depths: Sequence[int] = (3, 3, 4, 3)):
+    def __init__(self, stages: Iterable[nn.Module]):
         super().__init__()
-        self.widths = tuple(widths)
-        self.stages = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(inputs, width, 7, stride, padding=3), *(EncoderBlock(width) for _ in range(depth)))
-            for inputs, width, depth, stride in zip((3, *widths), widths, depths, (4, 2, 2, 2))
-        )
+        self.stages = nn.ModuleList(stages)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         levels = [images.contiguous(memory_format=torch.channels_last)]
         for stage in self.stages:
             levels.append(stage(levels[-1]))
         return levels[1:]
+
+
+class Encoder(Stages):
+    """Images to four maps, at 1/4, 1/8, 1/16 and 1/32 of their side."""
+
+    def __init__(self, widths: Sequence[int] = (64, 96, 128, 256), depths: Sequence[int] = (3, 3, 4, 3)):
+        super().__init__(
+            nn.Sequential(nn.Conv2d(inputs, width, 7, stride, padding=3), *(EncoderBlock(width) for _ in range(depth)))
+            for inputs, width, depth, stride in zip((3, *widths), widths, depths, (4, 2, 2, 2))
+        )

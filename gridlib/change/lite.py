@@ -5,34 +5,25 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.ops import Conv2dNormActivation
 
 from gridlib.change.cagm import conv_block, difference
 from gridlib.change.centres import CentreHead
 from gridlib.change.crops import Targets
 from gridlib.change.detector import Detector, siamese
+from gridlib.change.encoder import Stages
 from gridlib.change.settings import Settings
 
 WIDTHS = (32, 48, 64)  # at 1/4, 1/8 and 1/16 of the side
 
 
-def unit(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-class PlainEncoder(nn.Module):
+def plain_encoder() -> Stages:
     """Only convolutions, so what it learns on a crop holds on a photo of any size."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        starts = unit(3, WIDTHS[0], 6, 4), unit(*WIDTHS[:2], 3, 2), unit(*WIDTHS[1:], 3, 2)
-        self.stages = nn.ModuleList(nn.Sequential(start, unit(width, width, 3)) for start, width in zip(starts, WIDTHS))
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        levels = [images.contiguous(memory_format=torch.channels_last)]
-        for stage in self.stages:
-            levels.append(stage(levels[-1]))
-        return levels[1:]
+    starts = [
+        Conv2dNormActivation(inputs, width, kernel, stride)
+        for inputs, width, kernel, stride in zip((3, *WIDTHS), WIDTHS, (6, 3, 3), (4, 2, 2))
+    ]
+    return Stages(nn.Sequential(start, Conv2dNormActivation(width, width, 3)) for start, width in zip(starts, WIDTHS))
 
 
 class ChangeGate(nn.Module):
@@ -41,7 +32,7 @@ class ChangeGate(nn.Module):
     def __init__(self, channels: int):
         super().__init__()
         self.gate = nn.Sequential(nn.Conv2d(channels, channels, 1), nn.Sigmoid())
-        self.merge = unit(3 * channels, channels, 1)
+        self.merge = Conv2dNormActivation(3 * channels, channels, 1)
 
     def forward(self, reference: Tensor, inspection: Tensor) -> Tensor:
         change = difference(reference, inspection)
@@ -51,11 +42,11 @@ class ChangeGate(nn.Module):
 class CAGLite(Detector):
     def __init__(self, n_classes: int, settings: Settings):
         super().__init__(n_classes, settings)
-        self.encoder = PlainEncoder()
+        self.encoder = plain_encoder()
         self.gates = nn.ModuleList(ChangeGate(width) for width in WIDTHS)
         self.context = nn.ModuleList(conv_block(WIDTHS[2], WIDTHS[2], dilation) for dilation in (1, 2))
-        self.lateral = nn.ModuleList(unit(coarse, fine, 1) for fine, coarse in pairwise(WIDTHS))
-        self.smooth = nn.ModuleList(unit(width, width, 3) for width in WIDTHS[:2])
+        self.lateral = nn.ModuleList(Conv2dNormActivation(coarse, fine, 1) for fine, coarse in pairwise(WIDTHS))
+        self.smooth = nn.ModuleList(Conv2dNormActivation(width, width, 3) for width in WIDTHS[:2])
         self.head = CentreHead(WIDTHS[0], n_classes)
 
     def features(self, reference: Tensor, inspection: Tensor) -> Tensor:
