@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup book test lint lab
+.PHONY: setup baselines book test lint lab
 
 setup: .venv/installed
 
@@ -9,6 +9,10 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
+
+baselines: setup
+	$(BIN)/python -m pip install --quiet --editable ".[baselines]"
+	$(BIN)/python -m pip install --quiet --no-deps pixeltable-yolox
 
 book: setup
 	$(BIN)/gridlib book

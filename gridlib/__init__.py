@@ -1,1 +1,20 @@
 """Three power-grid vision papers, reproduced: 2-SCL (`fewshot`), CAG-Net (`change`) and ISAS (`actions`)."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+# Imported when first used, so that `import gridlib` does not load torch.
+MODELS = {"classifier": "fewshot.Classifier", "detector": "change.Inspector", "recognizer": "actions.Recognizer"}
+
+
+def load(file: str | Path) -> Any:
+    """The classifier, detector or recognizer that `save` wrote. Nothing in the file is run as code."""
+    from gridlib.io import InputError
+    from gridlib.io.model_files import read_model
+
+    kind, facts, tensors = read_model(file)
+    if kind not in MODELS:
+        raise InputError(f"{file}: holds a {kind}, which this gridlib does not know; upgrade to open it")
+    part, name = MODELS[kind].split(".")
+    return getattr(import_module(f"gridlib.{part}"), name).restore(facts, tensors)

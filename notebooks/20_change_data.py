@@ -57,7 +57,9 @@ book.table(photos.groupby("split").agg(**columns), f"The splits of {DATA}")
 # set. And the drawn set has defect-free pairs, without which false alarms cannot be counted.
 #
 # The real stand-in is **DeepPCB** (Tang, He, Huang and Yang, 2019): circuit boards, each with a defect-free template.
-# `gridlib data deeppcb` shows its terms.
+# `gridlib data deeppcb` shows its terms. Its photos are binarised and aligned, which is too easy to tell detectors apart.
+# So **DeepPCB-field**, our variant, keeps 100 training pairs, and gives every pair a leftover shift and turn, uneven light,
+# blur and noise. One held-out board in five also gets a defect-free pair.
 #
 # ## How large are the defects?
 #

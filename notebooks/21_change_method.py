@@ -16,19 +16,17 @@
 # says *what* is there. A detector that uses the first as attention on the second finds defects in cluttered scenes.
 
 # %%
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import torch
 
 from gridlib import book, change, io, metrics
-from gridlib.change import cagm, decoder, encoder, head, lite, registration
-from gridlib.change.detector import operations, siamese
+from gridlib.change import cagm, decoder, encoder, head, registration
+from gridlib.change.fusion import siamese
 from gridlib.training import inference, stored, upload
 from gridlib.training.augment import as_images
 
-DATA = "drawn"  # or "deeppcb", or the path of your own locations
+DATA = "drawn"  # or "deeppcb", "deeppcb-field", or the path of your own locations
 
 settings, pairs = change.profile_settings(), book.data.pairs(DATA)
 train, test = (change.load_pairs(pairs.where(split=name), settings.size, pairs.classes) for name in ("train", "test"))
@@ -92,7 +90,7 @@ book.table(pd.DataFrame(counts), "Millions of parameters, counted. The paper pri
 # %% [markdown]
 # The paper gives no widths outside the encoder, and no reading of it meets both its parameter count and its operation
 # count. We keep the gates and fusions at the encoder's widths, under a pyramid of 256. The paper also starts the encoder
-# from ELGC-Net's weights, while every result here is trained from scratch.
+# from ELGC-Net's weights, as `Settings(encoder_weights=...)` does; every result in this book is trained from scratch.
 #
 # ## The change gate, CAGM (eq. 1 to 3)
 #
@@ -182,27 +180,3 @@ book.say(
     f"**{overall}**. Its easiest class is *{ap.idxmax()}* and its hardest *{ap.idxmin()}*. The paper prints 81.76 for its "
     "own, private photos, which cannot be compared with this."
 )
-
-# %% [markdown]
-# ## How much of this is needed?
-#
-# `cag-lite` is ours, not the paper's. It keeps the idea of a change gate, and puts it between a small plain encoder and a
-# one-stage head that marks each defect's centre. It gets the same pairs and the same number of steps, with its own crops
-# and learning rate, so this compares two recipes and not two architectures alone. Below the `paper` profile, neither has
-# trained to convergence.
-
-# %%
-book.source(lite.ChangeGate)
-recipe = replace(change.lite_settings(steps=len(run.history)), size=settings.size)
-light, _ = change.trained(change.CAGLite, train, recipe)
-rows = {
-    name: {
-        "mAP at IoU 0.5 (%)": str(
-            metrics.map_interval(stored(change.detect, model, test), test.truth, 0.5, locations, "locations")
-        ),
-        "million parameters": sum(p.numel() for p in model.parameters()) / 1e6,
-        f"GFLOPs a pair at {settings.size} px": operations(model, settings.size) / 1e9,
-    }
-    for name, model in {"CAG-Net, at this profile's size": detector, "cag-lite (ours)": light}.items()
-}
-book.table(pd.DataFrame.from_dict(rows, orient="index"), f"Measured just now on {DATA}", digits=2)

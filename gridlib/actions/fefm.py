@@ -49,8 +49,13 @@ def dual_pool(features: Tensor) -> Tensor:
 
 
 def resample(features: Tensor, like: Tensor) -> Tensor:
-    """UpSample of eq. 8, in time as well as in space."""
-    return F.interpolate(features, like.shape[2:], mode="trilinear")
+    """UpSample of eq. 8, in time as well as in space: trilinear, as one matrix product an axis, which trains faster."""
+    for axis in (2, 3, 4):
+        if features.shape[axis] not in (1, like.shape[axis]):
+            identity = torch.eye(features.shape[axis], device=features.device)
+            weights = F.interpolate(identity[None], like.shape[axis], mode="linear")[0].to(features.dtype)
+            features = (features.movedim(axis, -1) @ weights).movedim(-1, axis)
+    return features.expand(-1, -1, *like.shape[2:])
 
 
 class CrossScaleFusion(nn.Module):
@@ -99,11 +104,11 @@ class FEFM(nn.Module):
 
     def scales(self, original: Tensor) -> list[Tensor]:
         """Eq. 5 and 7: the same blocks encode the features and their masked copy, which are then pooled together."""
-        both = torch.cat([original, random_mask(original, self.mask_probability) if self.training else original])
+        both = torch.cat([original, random_mask(original, self.mask_probability)]) if self.training else original
         found = []
         for block in self.blocks:
             both = block(both)
-            found.append(dual_pool(torch.cat(both.chunk(2), 1)))
+            found.append(dual_pool(torch.cat(both.chunk(2) if self.training else (both, both), 1)))
         return found
 
     def forward(self, original: Tensor) -> Tensor:

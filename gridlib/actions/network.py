@@ -80,5 +80,10 @@ class ActionNetwork(nn.Module):
             "confidence": confidence_loss(outputs, windows),
         }
 
+    def practise(self, windows: Windows) -> tuple[Outputs, dict[str, Tensor]]:
+        """The answers, and the losses on them. A network with losses of its own overrides this."""
+        outputs = self.answer(windows)
+        return outputs, self.task_losses(outputs, windows)
+
     def forward(self, windows: Windows) -> dict[str, Tensor]:
-        return self.task_losses(self.answer(windows), windows)
+        return self.practise(windows)[1]

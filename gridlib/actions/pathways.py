@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gridlib.actions.clips import PLANES
+from gridlib.actions.fefm import SpatialConv
+from gridlib.actions.planes import PLANES
+from gridlib.actions.settings import Settings
 
 
 class Patches(nn.Module):
@@ -31,7 +33,7 @@ class Standardize(nn.Module):
 
 def colour_network(width: int) -> nn.Module:
     """CNN_rgb of eq. 2: 2-D, so each frame stands alone."""
-    return nn.Sequential(Standardize(), Patches(3, width), nn.Conv3d(width, width, (1, 3, 3), (1, 2, 2), (0, 1, 1)))
+    return nn.Sequential(Standardize(), Patches(3, width), SpatialConv(width, width))
 
 
 def flow_network(width: int) -> nn.Module:
@@ -53,3 +55,27 @@ class Pathways(nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         joined = torch.cat([network(planes[:, :, PLANES[name]]) for name, network in self.networks.items()], 1)
         return F.gelu(self.norm(joined.movedim(1, -1)).movedim(-1, 1))
+
+
+class Projection(nn.Module):
+    """In place of the pathways, when frozen networks have made the features: (N, T, C, H, W) to (N, width, T, H, W)."""
+
+    def __init__(self, channels: int, width: int):
+        super().__init__()
+        self.width = width
+        self.project = nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, width), nn.LayerNorm(width), nn.GELU())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.project(features.movedim(2, -1)).movedim(-1, 1)
+
+
+def front(settings: Settings) -> Pathways | Projection:
+    width = settings.pathway_width
+    return Projection(settings.features, 4 * width) if settings.features else Pathways(width)
+
+
+def keep_signal_size(*parts: nn.Module) -> None:
+    """Convolutions with no normalisation after them must start so that they neither shrink nor swell their input."""
+    for layer in (layer for part in parts for layer in part.modules()):
+        if isinstance(layer, nn.Conv2d | nn.Conv3d):
+            nn.init.normal_(layer.weight, std=1.2 * layer.weight[0].numel() ** -0.5)

@@ -15,6 +15,7 @@ from gridlib.actions.continual import FineTune
 from gridlib.actions.network import ActionNetwork
 from gridlib.actions.windows import Windows
 from gridlib.training import Run, fit
+from gridlib.training.steps import AfterEpoch
 
 
 def distillation_loss(old_logits: Tensor, new_logits: Tensor) -> Tensor:
@@ -25,6 +26,20 @@ def distillation_loss(old_logits: Tensor, new_logits: Tensor) -> Tensor:
 def replay_loss(network: ActionNetwork, remembered: Windows) -> Tensor:
     """Eq. 22, as a mean over a batch from the memory, and with the localisation losses too."""
     return torch.stack(list(network(remembered).values())).sum()
+
+
+class Replay(nn.Module):
+    """The task's losses, and the same on a batch from the memory."""
+
+    def __init__(self, network: ActionNetwork, replay_weight: float):
+        super().__init__()
+        self.network, self.replay_weight = network, replay_weight
+
+    def replayed(self, remembered: Windows) -> dict[str, Tensor]:
+        return {"replay": self.replay_weight * replay_loss(self.network, remembered)}
+
+    def forward(self, windows: Windows, remembered: Windows) -> dict[str, Tensor]:
+        return self.network(windows) | self.replayed(remembered)
 
 
 class Rehearsal(nn.Module):
@@ -39,16 +54,18 @@ class Rehearsal(nn.Module):
         self.register_buffer("errors", torch.zeros(epochs, candidates))
 
     def forward(self, windows: Windows, remembered: Windows | None = None) -> dict[str, Tensor]:
-        outputs = self.network.answer(windows)
-        losses = self.network.task_losses(outputs, windows)
+        outputs, losses = self.network.practise(windows)
         if remembered is not None:  # the first task has nothing to keep
             old_logits = self.old.eval().answer(windows).window_logits
             losses["distillation"] = distillation_loss(old_logits, outputs.window_logits)
             losses["replay"] = self.replay_weight * replay_loss(self.network, remembered)
         return losses
 
-    def note_errors(self, clips: Sequence[Clip], window: int, epoch: int) -> None:
+    def note_errors(
+        self, clips: Sequence[Clip], window: int, watch: AfterEpoch | None, epoch: int
+    ) -> dict[str, float] | None:
         self.errors[epoch] = srm.probe(self.network, clips, window)[0]
+        return watch(epoch) if watch else None
 
 
 class SelectiveReplay(FineTune):
@@ -57,19 +74,21 @@ class SelectiveReplay(FineTune):
     def learn(self, network: ActionNetwork, clips: Sequence[Clip], name: str, seed: int) -> Run:
         settings, candidates, batches = self.settings, [*self.memory, *clips], self.batches(clips)
         epochs = settings.schedule.length(batches) // len(batches)
-        method = Rehearsal(network, settings.replay_weight, epochs, len(candidates))
-        note_errors = partial(method.note_errors, candidates, settings.window)
+        # With no weight in it, the first task's run serves a whole sweep.
+        method = Rehearsal(network, settings.replay_weight if self.memory else 0, epochs, len(candidates))
+        note_errors = partial(method.note_errors, candidates, settings.window, self.watch)
         run = fit(method, batches, settings.schedule, name=name, seed=seed, after_epoch=note_errors)
-        self.remember(network, candidates, method.errors.cpu())
+        self.choose(network, candidates, method.errors.cpu())
         return run
 
-    def remember(self, network: ActionNetwork, candidates: list[Clip], errors: Tensor) -> None:
+    def choose(self, network: ActionNetwork, candidates: list[Clip], errors: Tensor) -> None:
         # Eq. 14: the memory starts as a random choice.
         order = torch.arange(len(candidates)) if self.memory else torch.randperm(len(candidates))
         in_memory = order < (len(self.memory) or self.capacity)
         change_rate = srm.error_change_rate(errors, torch.tensor([srm.action_seconds(clip) for clip in candidates]))
         distance = srm.divergence(srm.probe(network, candidates, self.settings.window)[1], in_memory)
-        scores = srm.importance(change_rate, distance)
+        criteria = {"both": (change_rate, distance), "error": (change_rate,), "divergence": (distance,)}
+        scores = srm.importance(*criteria.get(self.settings.criteria) or [torch.rand(len(candidates))])
         chosen = srm.select(scores, in_memory, self.settings.threshold, self.capacity)
         self.memory = [candidates[index] for index in chosen]
         columns = {"error change rate": change_rate, "divergence": distance, "score": scores, "was stored": in_memory}

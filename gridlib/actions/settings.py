@@ -1,6 +1,8 @@
 """Settings of Part III. The defaults are the paper's, where it gives them; a variant is `dataclasses.replace`."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
 
 from gridlib.training import Schedule, by_profile
 
@@ -11,11 +13,18 @@ class Sampling:
 
     rate: float = 12.5
     side: int = 64
+    # Pretrained models, each by its name on the hub or by its folder:
+    person_detector: str | Path | None = None  # a DETR. Without one, the operator is what moves
+    imagenet: str | Path | None = None  # a ResNet-18. Without one, small pathways learn from scratch
+
+
+PERSON_DETECTOR, IMAGENET = "facebook/detr-resnet-50", "timm/resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)
 class Settings:
     sampling: Sampling = Sampling()
+    features: int = 0  # the channels of stored features, or 0 for planes; `learn_in_turn` sets it
     pathway_width: int = 64
     width: int = 128
     mask_probability: float = 0.15  # eq. 4, as the chance to drop a block
@@ -27,10 +36,16 @@ class Settings:
     memory_share: float = 0.15  # the paper's 500 of 3,319
     threshold: float = 0.55  # eq. 18
     replay_weight: float = 0.6  # eq. 19
+    criteria: Literal["both", "error", "divergence", "random"] = "both"  # eq. 17
+    ewc_weight: float = 100.0
+    dark_weight: float = 0.1  # alpha of DER++
+
+    def scheduled(self, **changes: Any) -> "Settings":
+        return replace(self, schedule=replace(self.schedule, **changes))
 
 
-def profile_settings() -> Settings:
-    slim = Settings(
+def slim_settings() -> Settings:
+    return Settings(
         Sampling(side=32),
         pathway_width=16,
         width=32,
@@ -39,5 +54,9 @@ def profile_settings() -> Settings:
         steps_an_epoch=30,
         schedule=Schedule("adamw", 2e-3, epochs=6, weight_decay=0.05, warmup=0.1, clip=1),
     )
+
+
+def profile_settings() -> Settings:
+    slim = slim_settings()
     tiny = replace(slim, window=32, batch_size=2, steps_an_epoch=1, schedule=replace(slim.schedule, epochs=2))
     return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())

@@ -48,9 +48,9 @@ def min_max(values: Tensor) -> Tensor:
     return (values - values.min()) / (values.max() - values.min()).clamp(min=1e-12)
 
 
-def importance(change_rate: Tensor, distance: Tensor) -> Tensor:
-    """Eq. 17."""
-    return (min_max(change_rate) + min_max(distance)) / 2
+def importance(*criteria: Tensor) -> Tensor:
+    """Eq. 17, given the error change rate and the divergence."""
+    return torch.stack([min_max(values) for values in criteria]).mean(0)
 
 
 def select(scores: Tensor, in_memory: Tensor, threshold: float, capacity: int) -> list[int]:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gridlib.actions.clips import PLANES, Clip
+from gridlib.actions.clips import Clip
+from gridlib.actions.planes import PLANES
 from gridlib.training import upload
 
 STRIDE = 2  # the heads answer once for every two steps
@@ -16,11 +17,12 @@ SCALE = 16  # windows are whole multiples of the coarsest scale
 
 
 class Windows(NamedTuple):
-    planes: Tensor  # (N, T, 10, side, side), in [-1, 1]
+    planes: Tensor  # (N, T, 10, side, side), in [-1, 1]; or stored features
     valid: Tensor  # (N, T / 2): False past the video's end
     labels: Tensor  # (N, T / 2): the action at each position, or the number of classes for none
     distances: Tensor  # (N, T / 2, 2): steps back to that action's start, and on to its end
     label: Tensor  # (N,): the class of the window as a whole
+    place: Tensor  # (N, 2): the index of its clip, and its first step
 
 
 def positions(length: int) -> np.ndarray:
@@ -28,26 +30,26 @@ def positions(length: int) -> np.ndarray:
     return np.arange(0, length, STRIDE) + 0.5
 
 
-def cut(clip: Clip, start: int, length: int) -> tuple[np.ndarray, ...]:
+def cut(clip: Clip, start: int, length: int, index: int = 0) -> tuple[np.ndarray, ...]:
     """One window, in the order of `Windows`. An action that runs over its edge is taught as ending there."""
-    seen = clip.steps["planes"][start : start + length]
-    planes = np.full((length, *seen.shape[1:]), 128, np.uint8)
-    planes[: len(seen)] = seen
+    seen = clip.planes[start : start + length]
+    planes = np.empty((length, *seen.shape[1:]), seen.dtype)
+    planes[: len(seen)], planes[len(seen) :] = seen, 128 if seen.dtype == np.uint8 else 0
     times, nothing = positions(length), len(clip.classes)
     labels, distances = np.full(len(times), nothing), np.ones((len(times), 2), np.float32)
     for first, last, label in sorted(clip.segments, key=lambda row: row[0] - row[1]):  # of two, the shorter wins
-        first, last = np.clip(np.array([first, last]) * clip.rate - start, 0, len(seen))
+        first, last = np.clip((np.array([first, last]) - clip.origin) * clip.rate - start, 0, len(seen))
         inside = (times > first) & (times < last)
         labels[inside], distances[inside] = label, np.column_stack([times - first, last - times])[inside]
     valid = times < len(seen)
     counts = np.bincount(labels[valid], minlength=nothing + 1)
     label = counts[:nothing].argmax() if counts[:nothing].max() >= valid.sum() / 4 else nothing
-    return planes, valid, labels, distances, np.array(label, np.int64)
+    return planes, valid, labels, distances, np.array(label, np.int64), np.array([index, start], np.int64)
 
 
 def stack(cuts: Sequence[tuple[np.ndarray, ...]], device: torch.device) -> Windows:
     planes, *targets = (upload(np.stack(part), device) for part in zip(*cuts))
-    return Windows(planes.float().sub_(127.5).div_(127.5), *targets)
+    return Windows(planes.float().sub_(127.5).div_(127.5) if planes.dtype == torch.uint8 else planes.float(), *targets)
 
 
 def mirror_half(planes: Tensor) -> None:
@@ -65,9 +67,10 @@ def random_windows(clips: Sequence[Clip], count: int, length: int, device: torch
         room = max(0, len(clips[index].steps) - length)
         # Reaching past both ends gives a video's first and last seconds their share of windows.
         start = np.clip(round(place * (room + length / 2) - length / 4), 0, room)
-        cuts.append(cut(clips[index], start, length))
+        cuts.append(cut(clips[index], start, length, index))
     windows = stack(cuts, device)
-    mirror_half(windows.planes)
+    if cuts[0][0].dtype == np.uint8:  # features cannot be mirrored
+        mirror_half(windows.planes)
     return windows
 
 

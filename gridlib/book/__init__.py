@@ -1,9 +1,9 @@
 """What the chapters share: their data, and ways to show source, tables, figures and recorded results."""
 
-from gridlib.book import data
+from gridlib.book import data, examples
 from gridlib.book.diagrams import diagram
 from gridlib.book.display import say, source, table
-from gridlib.book.figures import draw_boxes, gallery, loss_curves, points, show, timeline
+from gridlib.book.figures import draw_boxes, gallery, loss_curves, points, show, sweep, timeline
 from gridlib.book.results import Results, beside, recorded, reported, with_variant
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "data",
     "diagram",
     "draw_boxes",
+    "examples",
     "gallery",
     "loss_curves",
     "points",
@@ -20,6 +21,7 @@ __all__ = [
     "say",
     "show",
     "source",
+    "sweep",
     "table",
     "timeline",
     "with_variant",

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gridlib import io, scenes
+from gridlib.book.field import deeppcb_field
 from gridlib.io import InputError, Pairs, Videos, public
 from gridlib.training import by_profile, stored_folder
 
-NAMED = ("drawn", "defects-17", "omniglot", "deeppcb", "kth", "kth-weather")
+NAMED = ("drawn", "defects-17", "omniglot", "deeppcb", "deeppcb-field", "kth", "kth-weather")
 NORMAL = "normal"
 LEAST_PHOTOS = 6  # five shots and a query
 SHARES = {"train": 0.7, "validation": 0.1, "test": 0.2}
@@ -45,11 +46,13 @@ def pairs(name: str | Path) -> Pairs:
     """Split by location, since one reference serves several photos."""
     if name == "deeppcb":
         return public.deeppcb()
+    if name == "deeppcb-field":
+        return deeppcb_field()
     if name == "drawn":
         count, size = by_profile(smoke=(10, 96), quick=(200, 320), study=(200, 320), paper=(1915, 640))
         found = io.read_locations(stored_folder(scenes.write_locations, count, size))
     else:
-        found = io.read_locations(_own_folder(name, "drawn, deeppcb"))
+        found = io.read_locations(_own_folder(name, "drawn, deeppcb, deeppcb-field"))
     locations = found.photos["location"]
     found = replace(found, photos=found.photos.assign(split=locations.map(_split(locations, SHARES, "locations"))))
     if empty := [split for split in ("train", "test") if found.where(split=split).boxes.empty]:

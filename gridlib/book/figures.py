@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Mapping, Sequence
 from textwrap import fill
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -16,10 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from gridlib.book.display import notebooks_folder, publish
+from gridlib.io.marks import CHINESE_FONTS
 from gridlib.training import Run
 
 WIDTH = 10  # inches
-CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "WenQuanYi Micro Hei")
 
 sns.set_theme(
     style="whitegrid",
@@ -111,6 +112,13 @@ def points(axes: Axes, results: pd.DataFrame, by: str, label: str) -> None:
         axes.errorbar(100 * rows["value"], places, xerr=spread, fmt="o", markersize=4, label=dataset)
     axes.axvline(0, color="0.3", linewidth=1)
     axes.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5), xlabel=label)
+
+
+def sweep(axes: Axes, results: pd.DataFrame, style: str = "o-", **options: Any) -> None:
+    """Values in percent over the numbers in the column `choice`, with their 95% intervals as a band."""
+    rows = results.astype({"choice": float}).sort_values("choice")
+    (line,) = axes.plot(rows["choice"], 100 * rows["value"], style, markersize=4, **options)
+    axes.fill_between(rows["choice"], 100 * rows["low"], 100 * rows["high"], color=line.get_color(), alpha=0.12, lw=0)
 
 
 def timeline(axes: Axes, lanes: Mapping[str, pd.DataFrame], classes: Sequence[str]) -> None:

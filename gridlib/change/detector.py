@@ -5,7 +5,6 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -28,12 +27,9 @@ class Detector(nn.Module):
         """For each pair: `boxes` (K, 4), `labels` (K,) and `scores` (K,)."""
         raise NotImplementedError(f"{type(self).__name__} needs a find method")
 
-
-def siamese(encoder: nn.Module, reference: Tensor, inspection: Tensor) -> list[tuple[Tensor, ...]]:
-    """Each level's two maps, from one pass over both photos. Sides are padded so that every stride divides them."""
-    images = torch.cat([reference, inspection]) * 4 - 2
-    padded = F.pad(images, (0, -images.shape[3] % 32, 0, -images.shape[2] % 32))
-    return [maps.chunk(2) for maps in encoder(padded)]
+    def fused_layers(self) -> list[nn.Module]:
+        """For heatmaps: at each level, the first layer whose output draws on both photos."""
+        raise NotImplementedError(f"{type(self).__name__} needs a fused_layers method")
 
 
 D = TypeVar("D", bound=Detector)

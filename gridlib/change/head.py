@@ -10,7 +10,8 @@ from torchvision.ops import MultiScaleRoIAlign
 from torchvision.ops.poolers import LevelMapper
 
 from gridlib.change.crops import Targets
-from gridlib.change.settings import Head
+from gridlib.change.detector import Detector
+from gridlib.change.settings import Head, Settings
 from gridlib.training.device import autocast, full_precision
 
 
@@ -78,3 +79,20 @@ class FasterRCNNHead(nn.Module):
         if targets is None:
             return [{**boxes, "labels": boxes["labels"] - 1} for boxes in found]
         return {name.removeprefix("loss_"): loss for name, loss in (proposal_losses | region_losses).items()}
+
+
+class TwoStage(Detector):
+    """A detector under that head. Write `features`, which gives four maps of `pyramid_width` channels."""
+
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__(n_classes, settings)
+        self.head = FasterRCNNHead(settings.pyramid_width, n_classes, settings.head, settings.size)
+
+    def features(self, reference: Tensor, inspection: Tensor) -> list[Tensor]:
+        raise NotImplementedError(f"{type(self).__name__} needs a features method")
+
+    def forward(self, reference: Tensor, inspection: Tensor, targets: Targets) -> dict[str, Tensor]:
+        return self.head(self.features(reference, inspection), inspection, targets)
+
+    def find(self, reference: Tensor, inspection: Tensor) -> Targets:
+        return self.head(self.features(reference, inspection), inspection)

@@ -10,8 +10,9 @@ from torchvision.ops import Conv2dNormActivation
 from gridlib.change.cagm import conv_block, difference
 from gridlib.change.centres import CentreHead
 from gridlib.change.crops import Targets
-from gridlib.change.detector import Detector, siamese
+from gridlib.change.detector import Detector
 from gridlib.change.encoder import Stages
+from gridlib.change.fusion import siamese
 from gridlib.change.settings import Settings
 
 WIDTHS = (32, 48, 64)  # at 1/4, 1/8 and 1/16 of the side
@@ -62,3 +63,6 @@ class CAGLite(Detector):
 
     def find(self, reference: Tensor, inspection: Tensor) -> Targets:
         return self.head.boxes(self.features(reference, inspection), inspection.shape[2], inspection.shape[3])
+
+    def fused_layers(self) -> list[nn.Module]:
+        return list(self.gates)

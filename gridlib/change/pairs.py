@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gridlib.change.registration import register
-from gridlib.io import Pairs, read_image, read_pair
-from gridlib.training import stored, stored_rows
+from gridlib.io import Pairs, read_pair
+from gridlib.io.images import image_size
+from gridlib.training import stored_rows
 from gridlib.training.parallel import in_threads
 
 CORNERS = ["xmin", "ymin", "xmax", "ymax"]
@@ -30,21 +31,26 @@ class PairSet:
     files: list[Path]
     scales: np.ndarray
     truth: pd.DataFrame
+    locations: pd.Series  # of each file
 
     def __len__(self) -> int:
         return len(self.pixels)
 
 
 def load_pairs(pairs: Pairs, size: int, classes: Sequence[str] | None = None, registered: bool = True) -> PairSet:
-    """Resize to a square, as the paper does. Give every split the whole set's `classes`."""
+    """Resize to a square, as the paper does. Give every split the whole set's `classes`.
+
+    Pairs that a `registered` column marks as aligned already are left as they are.
+    """
+    registered = registered and not np.all(pairs.photos.get("registered", False))
     classes, files = list(classes or pairs.classes), list(pairs.photos["file"])
     pixels = stored_rows(_squares, list(zip(pairs.photos["reference"], files)), size, registered)
-    scales = np.tile(stored(_sizes, files), 2) / size
+    scales = np.tile([image_size(file) for file in files], 2) / size
     taught = pairs.boxes[~pairs.boxes["difficult"]]
     rows = np.column_stack([taught[CORNERS], taught["label"].map(classes.index)]).astype(np.float32)
     of_file = taught.groupby("file", sort=False).indices
     targets = [rows[of_file.get(file, [])] / np.array([*scale, 1], np.float32) for file, scale in zip(files, scales)]
-    return PairSet(pixels, targets, classes, files, scales, pairs.boxes)
+    return PairSet(pixels, targets, classes, files, scales, pairs.boxes, pairs.photos.set_index("file")["location"])
 
 
 def square_pair(reference: np.ndarray, inspection: np.ndarray, size: int, registered: bool = True) -> np.ndarray:
@@ -56,7 +62,3 @@ def square_pair(reference: np.ndarray, inspection: np.ndarray, size: int, regist
 
 def _squares(files: list[tuple[Path, Path]], size: int, registered: bool) -> Iterator[np.ndarray]:
     return in_threads(lambda pair: square_pair(*read_pair(*pair), size, registered), files, "Registering pairs")
-
-
-def _sizes(files: list[Path]) -> np.ndarray:
-    return np.array([read_image(file).shape[1::-1] for file in files])

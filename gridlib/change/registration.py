@@ -27,8 +27,8 @@ class Registration:
 def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
     """Guess, refine on pixels, and keep the result only if it agrees clearly better than the pair as it was taken."""
     greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (reference, inspection)]
-    (first, shrink_first), (second, shrink_second) = (_shrunk(grey, WORKING_SIDE) for grey in greys)
-    details = _detail(first), _detail(second)
+    (first, shrink_first), (second, shrink_second) = (shrunk(grey, WORKING_SIDE) for grey in greys)
+    details = detail(first), detail(second)
     score = partial(agreement, *details)
     unmoved = _stretch(second.shape, first.shape)
 
@@ -46,7 +46,7 @@ def coarse_match(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:
     """Slide the middle of one thumbnail over the other. It works where there are few features, or repeated ones."""
     thumbnail = COARSE_SIDE, COARSE_SIDE
     first, second = (
-        _detail(cv2.resize(grey, thumbnail, interpolation=cv2.INTER_AREA)) for grey in (reference, inspection)
+        detail(cv2.resize(grey, thumbnail, interpolation=cv2.INTER_AREA)) for grey in (reference, inspection)
     )
     margin = COARSE_SIDE // 8
     fits = cv2.matchTemplate(first, second[margin:-margin, margin:-margin], cv2.TM_CCORR_NORMED)
@@ -90,7 +90,7 @@ def agreement(reference: np.ndarray, inspection: np.ndarray, matrix: np.ndarray)
     return float((moved * inspection).sum() / (cv2.norm(moved) * cv2.norm(inspection) + 1e-6))
 
 
-def _shrunk(grey: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def shrunk(grey: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     scale = min(1, most / max(grey.shape))
     small = cv2.resize(grey, [max(1, round(side * scale)) for side in grey.shape[::-1]], interpolation=cv2.INTER_AREA)
     return small, _stretch(grey.shape, small.shape)
@@ -102,8 +102,13 @@ def _stretch(source: tuple[int, ...], target: tuple[int, ...]) -> np.ndarray:
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
-def _detail(grey: np.ndarray) -> np.ndarray:
-    """A band-pass takes out light and noise. Local contrast is then levelled, so that no one strong edge decides."""
+def band_pass(grey: np.ndarray) -> np.ndarray:
+    """Without the light and without the noise."""
     values = grey.astype(np.float32)
-    band = cv2.GaussianBlur(values, (0, 0), 1) - cv2.blur(values, (15, 15))
+    return cv2.GaussianBlur(values, (0, 0), 1) - cv2.blur(values, (15, 15))
+
+
+def detail(grey: np.ndarray) -> np.ndarray:
+    """Local contrast is levelled, so that no one strong edge decides."""
+    band = band_pass(grey)
     return band / np.sqrt(cv2.blur(band * band, (21, 21)) + 4)

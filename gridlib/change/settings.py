@@ -1,8 +1,12 @@
 """Settings of Part II. The defaults are the paper's; a variant is `dataclasses.replace`."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
 
 from gridlib.training import Schedule, by_profile
+
+Fusion = Literal["c", "d", "i"]  # channels stacked, features' difference, inspection alone
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,17 @@ class Settings:
     head: Head = Head()
     batch_size: int = 8
     schedule: Schedule = Schedule("adamw", 1e-4, 300, momentum=0.5, weight_decay=5e-4, warmup=0, decay="linear")
+    encoder_weights: Path | None = None  # an ELGC-Net checkpoint
+    # The baselines:
+    scale: Literal["slim", "paper"] = "paper"
+    fusion: Fusion = "d"
+    # Table 3:
+    encoder: Literal["elgca", "resnet"] = "elgca"
+    change: Literal["cagm", "difference", "difference and inspection"] = "cagm"
+    decoder: Literal["dffm", "fpn"] = "dffm"
+
+    def scheduled(self, **changes: Any) -> "Settings":
+        return replace(self, schedule=replace(self.schedule, **changes))
 
 
 def lite_settings(steps: int = 14_000) -> Settings:
@@ -38,15 +53,20 @@ def lite_settings(steps: int = 14_000) -> Settings:
     )
 
 
-def profile_settings() -> Settings:
-    slim = Settings(
+def slim_settings() -> Settings:
+    return Settings(
         size=320,
         crop=128,
+        scale="slim",
         widths=(16, 32, 48, 64),
         depths=(1, 1, 1, 1),
         pyramid_width=32,
         head=Head(proposals=64, regions=32, pooled_side=4, hidden=128),
-        schedule=Schedule("adamw", 1.5e-3, steps=1500, weight_decay=0.05, decay="linear", clip=1),
+        schedule=Schedule("adamw", 3e-3, steps=1000, weight_decay=0.05, decay="linear", clip=1),
     )
+
+
+def profile_settings() -> Settings:
+    slim = slim_settings()
     tiny = replace(slim, size=96, crop=64, batch_size=2, schedule=replace(slim.schedule, steps=3))
     return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())

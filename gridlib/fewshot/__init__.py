@@ -6,27 +6,20 @@ from gridlib.fewshot.baselines.r2d2 import R2D2
 from gridlib.fewshot.baselines.relationnet import RelationNet
 from gridlib.fewshot.baselines.relationnet2 import RelationNet2
 from gridlib.fewshot.baselines.tadam import TADAM
+from gridlib.fewshot.classifier import Classifier, train
 from gridlib.fewshot.evaluation import Outcome, embed_photos, evaluate
 from gridlib.fewshot.learner import Learner, trained
+from gridlib.fewshot.methods import METHODS
 from gridlib.fewshot.photos import Photos, load_photos
 from gridlib.fewshot.settings import Settings, profile_resnet, profile_settings, single_model_settings
 from gridlib.fewshot.trials import Splits, Trial, load_splits, trial, tuned
 from gridlib.fewshot.twoscl import SupportTuned, Together, TwoSCL
 
-METHODS: dict[str, type[Learner]] = {
-    "RelationNet": RelationNet,
-    "MatchingNet": MatchingNet,
-    "ProtoNet": ProtoNet,
-    "R2D2": R2D2,
-    "RelationNet2": RelationNet2,
-    "TADAM": TADAM,
-    "2-SCL": TwoSCL,
-}
-
 __all__ = [
     "METHODS",
     "R2D2",
     "TADAM",
+    "Classifier",
     "Learner",
     "MatchingNet",
     "Outcome",
@@ -47,6 +40,7 @@ __all__ = [
     "profile_resnet",
     "profile_settings",
     "single_model_settings",
+    "train",
     "trained",
     "trial",
     "tuned",

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from gridlib.io.folders import absolute, files_under
 from gridlib.io.problems import InputError
@@ -22,9 +22,12 @@ FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "AVIF", "PPM")
 SLIVER = 0.25
 
 
-def read_image(source: ImageSource) -> np.ndarray:
-    """A file, PIL image or array as upright RGB uint8 (H, W, 3)."""
-    return _to_8_bits([_pixels(source)])[0]
+def read_image(source: ImageSource, enough: int | None = None) -> np.ndarray:
+    """A file, PIL image or array as upright RGB uint8 (H, W, 3).
+
+    If sides of `enough` pixels suffice, a large JPEG is decoded smaller, which is much faster.
+    """
+    return _to_8_bits([_pixels(source, enough)])[0]
 
 
 def read_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.ndarray, np.ndarray]:
@@ -36,6 +39,13 @@ def read_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.ndarr
 def image_files(folder: str | Path) -> list[Path]:
     """The photos in `folder` and its subfolders, in a fixed order."""
     return files_under(folder, IMAGE_SUFFIXES)
+
+
+def image_size(file: Path) -> tuple[int, int]:
+    """Upright width and height, without decoding."""
+    with open_image(file) as image:
+        on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        return image.size[::-1] if on_its_side and image.format != "TIFF" else image.size  # Pillow turns a TIFF itself
 
 
 def check_image(file: Path) -> None:
@@ -64,10 +74,12 @@ def open_image(file: str | Path) -> Iterator[ImageFile.ImageFile]:
         raise InputError(f"{file}: broken photo ({error})") from error
 
 
-def _pixels(source: ImageSource) -> np.ndarray:
+def _pixels(source: ImageSource, enough: int | None = None) -> np.ndarray:
     """Upright (H, W, 1 or 3), at the source's own depth."""
     if isinstance(source, str | Path):
         with open_image(source) as image:
+            if enough:
+                image.draft(None, (enough, enough))
             is_deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)
             return (
                 _deep_colour(absolute(source)) if is_deep_colour and image.format in ("PNG", "TIFF") else _pixels(image)

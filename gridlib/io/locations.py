@@ -38,11 +38,15 @@ def read_locations(folder: str | Path) -> Pairs:
     return Pairs(photos[is_labelled].reset_index(drop=True), boxes)
 
 
-def find_pairs(folder: str | Path) -> pd.DataFrame:
-    """Columns `location`, `reference` and `file` for every inspection photo in `folder`, labelled or not."""
-    problems = Problems()
-    photos = _pair_up(absolute(folder), problems)
-    problems.raise_any()
+def find_pairs(folder: str | Path, problems: Problems | None = None) -> pd.DataFrame:
+    """Columns `location`, `reference` and `file` for every inspection photo in `folder`, labelled or not.
+
+    A photo that cannot be paired is an error or, if `problems` is given, joins them.
+    """
+    found = Problems() if problems is None else problems
+    photos = _pair_up(absolute(folder), found)
+    if problems is None:
+        found.raise_any()
     return photos
 
 

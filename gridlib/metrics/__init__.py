@@ -5,10 +5,13 @@ from gridlib.metrics.bootstrap import map_interval
 from gridlib.metrics.classification import binary_scores, classification_scores, confusion
 from gridlib.metrics.continual import backward_transfer, continual_scores, final_average, forgetting, scenario_gap
 from gridlib.metrics.intervals import Interval, interval, paired_interval
+from gridlib.metrics.thresholds import alarms, best_threshold, report
 
 __all__ = [
     "Interval",
+    "alarms",
     "backward_transfer",
+    "best_threshold",
     "binary_scores",
     "box_ap",
     "box_map",
@@ -21,6 +24,7 @@ __all__ = [
     "map_interval",
     "paired_interval",
     "precision_recall",
+    "report",
     "scenario_gap",
     "segment_ap",
     "segment_map",

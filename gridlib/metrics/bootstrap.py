@@ -14,12 +14,32 @@ DRAWS_AT_ONCE = 200
 
 
 def map_interval(
-    predictions: pd.DataFrame, truth: pd.DataFrame, iou: Thresholds, groups: pd.Series, over: str, seed: int = 0
+    predictions: pd.DataFrame,
+    truth: pd.DataFrame,
+    iou: Thresholds,
+    groups: pd.Series,
+    over: str,
+    seed: int = 0,
+    minus: pd.DataFrame | None = None,
 ) -> Interval:
     """Box or segment mAP with its percentile bootstrap interval.
 
     `groups` maps every file or video that was scored to its location or subject, also those with nothing to find.
+    With other predictions as `minus`, it is the difference of the two, over the same draws.
     """
+    estimate, draws = _resampled(predictions, truth, iou, groups, seed)
+    if minus is not None:
+        other, other_draws = _resampled(minus, truth, iou, groups, seed)
+        estimate, draws = estimate - other, draws - other_draws
+    if groups.nunique() < 2 or math.isnan(estimate):
+        return Interval(estimate, math.nan, math.nan, groups.nunique(), over)
+    low, high = np.nanquantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return Interval(estimate, float(low), float(high), groups.nunique(), over)
+
+
+def _resampled(
+    predictions: pd.DataFrame, truth: pd.DataFrame, iou: Thresholds, groups: pd.Series, seed: int
+) -> tuple[float, np.ndarray]:
     geometry = geometry_of(truth)
     matches = match(predictions, truth, iou, geometry)
     codes, names = pd.factorize(groups, sort=True)
@@ -28,13 +48,12 @@ def map_interval(
         raise ValueError(f"groups: no group for {geometry.item} {missing[0]!r} and {len(missing) - 1} more")
     estimate, count = float(class_ap(matches).mean()), len(names)
     if count < 2 or math.isnan(estimate):
-        return Interval(estimate, math.nan, math.nan, count, over)
+        return estimate, np.empty(0)
 
     group = np.array([group_of[item] for item in matches.items])
     times_drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), size=DRAWS)
     draws = [weighted_map(matches, group, batch.T) for batch in np.split(times_drawn, DRAWS // DRAWS_AT_ONCE)]
-    low, high = np.nanquantile(np.concatenate(draws), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return Interval(estimate, float(low), float(high), count, over)
+    return estimate, np.concatenate(draws)
 
 
 def weighted_map(matches: Matches, group: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,6 +10,12 @@ def as_images(pixels: Tensor) -> Tensor:
     return pixels.movedim(-1, -3).float().div_(255)
 
 
+def imagenet_scaled(images: Tensor) -> Tensor:
+    """As pretrained networks expect them."""
+    mean, spread = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return (images - mean) / spread
+
+
 def uniform(low: float, high: float, *shape: int, like: Tensor) -> Tensor:
     return torch.empty(shape, device=like.device).uniform_(low, high)
 
@@ -18,10 +24,10 @@ def coin(probability: float, *shape: int, like: Tensor) -> Tensor:
     return torch.rand(shape, device=like.device) < probability
 
 
-def warp(images: Tensor, matrices: Tensor, size: tuple[int, int], padding: str = "reflection") -> Tensor:
+def warp(images: Tensor, matrices: Tensor, size: tuple[int, int]) -> Tensor:
     """Resample through (N, 2, 3) maps from output to input, both with coordinates in [-1, 1]."""
     grid = F.affine_grid(matrices, [len(images), 1, *size], align_corners=False)
-    return F.grid_sample(images, grid, padding_mode=padding, align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
 def resized_crop(images: Tensor, size: int, least_area: float, flip: float = 0.5) -> Tensor:

@@ -24,7 +24,6 @@ import pandas as pd
 import torch
 
 LARGE_FILE = 256 * 2**20
-LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
 def fingerprint(*values: object) -> str:
@@ -60,6 +59,8 @@ def _parts(value: Any) -> object:
             return str(value.dtype), list(value.shape), value.requires_grad, raw.data
         case np.ndarray() if value.dtype == object:
             return value.tolist()
+        case np.ndarray() if value.ndim > 2 and not value.flags.c_contiguous:  # a view of a file is not copied whole
+            return list(value)
         case np.ndarray():
             return str(value.dtype), value.shape, np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
         case pd.DataFrame() | pd.Series():
@@ -165,4 +166,5 @@ def _library(module: str) -> str | None:
 @cache
 def _is_installed(file: str) -> bool:
     folder = Path(file).parents[Path(file).stem == "__init__"]
-    return file.startswith(LIBRARY_FOLDERS) or any(folder.glob("*.dist-info"))
+    libraries = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
+    return file.startswith(libraries) or any(folder.glob("*.dist-info"))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sized
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -10,7 +10,8 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(items: Collection[T], title: str, done: int = 0) -> Iterable[T]:
+def progress(items: Iterable[T], title: str, done: int = 0, total: int | None = None) -> Iterable[T]:
     """Show a bar in a terminal or in JupyterLab, once the work has taken two seconds."""
     watched = sys.stderr.isatty() or "JPY_SESSION_NAME" in os.environ  # set by a Jupyter server, not by a batch run
-    return tqdm(items, title, done + len(items), initial=done, leave=False, delay=2, disable=not watched)
+    total = done + len(items) if isinstance(items, Sized) else total
+    return tqdm(items, title, total, initial=done, leave=False, delay=2, disable=not watched)

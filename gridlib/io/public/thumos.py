@@ -16,8 +16,7 @@ def thumos14_labels(file: str | Path | None = None) -> pd.DataFrame:
     `subset` is the file's own word, in lower case: "validation" is the test set in OpenTAD's file, and the training set
     in ActionFormer's. "Ambiguous" marks no class, and is left out.
     """
-    file = absolute(file) if file else locate("thumos14") / "thumos_14_anno.json"
-    content = read_json(file)
+    content = read_json(file := _label_file(file))
     try:
         rows = [
             (video, *map(float, action["segment"]), action["label"], entry["subset"].lower())
@@ -29,6 +28,19 @@ def thumos14_labels(file: str | Path | None = None) -> pd.DataFrame:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         form = '{"database": {video: {"subset", "annotations": [{"segment": [start, end], "label"}]}}}'
         raise InputError(f"{file}: expected {form} ({error!r})") from error
+
+
+def thumos14_rates(file: str | Path | None = None) -> dict[str, float]:
+    """Each video's frames a second: ActionFormer's file states them, and OpenTAD's gives frames and seconds."""
+    try:
+        videos = read_json(file := _label_file(file))["database"]
+        return {name: float(one.get("fps") or one["frame"] / one["duration"]) for name, one in videos.items()}
+    except (AttributeError, KeyError, TypeError, ZeroDivisionError) as error:
+        raise InputError(f'{file}: each video needs "fps", or "frame" and "duration" ({error!r})') from error
+
+
+def _label_file(file: str | Path | None) -> Path:
+    return absolute(file) if file else locate("thumos14") / "thumos_14_anno.json"
 
 
 def read_detections(file: str | Path) -> pd.DataFrame:

@@ -1,0 +1,62 @@
+"""Elastic weight consolidation (Kirkpatrick et al., 2017): weights that earlier tasks relied on are held in place."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
+
+from gridlib.actions.clips import Clip
+from gridlib.actions.continual import FineTune
+from gridlib.actions.network import ActionNetwork
+from gridlib.actions.windows import Windows, random_windows
+from gridlib.training import autocast, inference
+
+FISHER_WINDOWS = 32
+
+
+def trainable(network: ActionNetwork) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+def fisher(network: ActionNetwork, clips: Sequence[Clip], window: int) -> Tensor:
+    """The diagonal of the empirical Fisher information: the mean squared gradient of single windows."""
+    with inference(network) as device:
+        total = torch.zeros_like(parameters_to_vector(trainable(network)))
+        for _ in range(FISHER_WINDOWS):
+            with torch.enable_grad(), autocast(device):
+                loss = torch.stack(list(network(random_windows(clips, 1, window, device)).values())).sum()
+            gradients = torch.autograd.grad(loss, trainable(network), materialize_grads=True)
+            total += torch.cat([gradient.flatten() for gradient in gradients]).square()
+    return total / FISHER_WINDOWS
+
+
+class Anchored(nn.Module):
+    anchors: Tensor
+    stiffness: Tensor
+
+    def __init__(self, network: ActionNetwork, anchors: Tensor, stiffness: Tensor):
+        super().__init__()
+        self.network = network
+        self.register_buffer("anchors", anchors, persistent=False)  # both (earlier tasks, weights)
+        self.register_buffer("stiffness", stiffness, persistent=False)
+
+    def forward(self, windows: Windows) -> dict[str, Tensor]:
+        moved = parameters_to_vector(trainable(self.network)) - self.anchors
+        return self.network(windows) | {"penalty": (self.stiffness * moved.square()).sum() / 2}
+
+
+class EWC(FineTune):
+    """It stores no video: only each earlier task's weights and their Fisher information."""
+
+    earlier: tuple[tuple[Tensor, Tensor], ...] = ()
+
+    def method(self, network: ActionNetwork) -> nn.Module:
+        if not self.earlier:
+            return network
+        anchors, information = (torch.stack(part) for part in zip(*self.earlier))
+        return Anchored(network, anchors, self.settings.ewc_weight * information)
+
+    def remember(self, network: ActionNetwork, clips: Sequence[Clip]) -> None:
+        information = fisher(network, clips, self.settings.window)
+        self.earlier += ((parameters_to_vector(trainable(network)).detach(), information),)

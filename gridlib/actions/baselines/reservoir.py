@@ -1,0 +1,74 @@
+"""Replay from a memory that is a fair sample of all videos so far: ER (Chaudhry et al., 2019) and DER++."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from gridlib.actions.clips import Clip
+from gridlib.actions.continual import FineTune
+from gridlib.actions.network import ActionNetwork
+from gridlib.actions.replay import Replay
+from gridlib.actions.segments import dense_answers
+from gridlib.actions.windows import STRIDE, Windows
+
+
+class ExperienceReplay(FineTune):
+    seen = 0
+
+    def method(self, network: ActionNetwork) -> nn.Module:
+        return Replay(network, self.settings.replay_weight) if self.memory else network
+
+    def remember(self, network: ActionNetwork, clips: Sequence[Clip]) -> None:
+        """Reservoir sampling."""
+        for clip in clips:
+            self.seen += 1
+            if len(self.memory) < self.capacity:
+                self.memory = [*self.memory, clip]
+            elif (slot := int(torch.randint(self.seen, ()))) < self.capacity:
+                self.memory = [*self.memory[:slot], clip, *self.memory[slot + 1 :]]
+
+
+class DarkReplay(Replay):
+    logits: Tensor
+
+    def __init__(self, network: ActionNetwork, replay_weight: float, dark_weight: float, logits: list[Tensor]):
+        super().__init__(network, replay_weight)
+        self.dark_weight = dark_weight
+        self.register_buffer("logits", pad_sequence(logits, batch_first=True), persistent=False)
+
+    def replayed(self, remembered: Windows) -> dict[str, Tensor]:
+        outputs, losses = self.network.practise(remembered)
+        clip, start = remembered.place[:, :, None].unbind(1)
+        positions = start // STRIDE + torch.arange(remembered.valid.shape[1], device=start.device)
+        stored = self.logits[clip, positions.clamp(max=self.logits.shape[1] - 1)]
+        drift = F.mse_loss(outputs.step_logits, stored, reduction="none").mean(2)
+        dark = (drift * remembered.valid).sum() / remembered.valid.sum()
+        return {
+            "replay": self.replay_weight * torch.stack(list(losses.values())).sum(),
+            "dark": self.dark_weight * dark,
+        }
+
+
+class DERPlusPlus(ExperienceReplay):
+    """Buzzega et al., 2020: a video also keeps the logits that it got when it was stored, and must get them again.
+
+    One batch from the memory serves both terms, so that it replays as much as the others do.
+    """
+
+    logits: dict[Clip, Tensor]
+
+    def method(self, network: ActionNetwork) -> nn.Module:
+        if not self.memory:
+            self.logits = {}
+            return network
+        logits = [self.logits[clip] for clip in self.memory]
+        return DarkReplay(network, self.settings.replay_weight, self.settings.dark_weight, logits)
+
+    def remember(self, network: ActionNetwork, clips: Sequence[Clip]) -> None:
+        super().remember(network, clips)
+        for clip in self.memory:
+            if clip not in self.logits:
+                self.logits[clip] = torch.from_numpy(dense_answers(network, clip)[0]).logit(1e-6)

@@ -1,0 +1,107 @@
+"""SVFormer (Xing et al., 2023): divided space-time attention, and a student that also learns from an EMA teacher.
+
+Simplified: its tokens come from the shared pathways, it gets the shared heads so that it can localise, and since every
+video here has labels, its unlabelled videos are half of each batch with the labels hidden.
+"""
+
+from copy import deepcopy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gridlib.actions.fefm import conv3d_block
+from gridlib.actions.network import ActionNetwork, Heads, Outputs
+from gridlib.actions.pathways import front, keep_signal_size
+from gridlib.actions.settings import Settings
+from gridlib.actions.temporal import Context
+from gridlib.actions.windows import STRIDE, Windows
+
+HEADS, MOMENTUM, CONFIDENT = 2, 0.95, 0.7
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        self.project, self.out = (
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)),
+            nn.Linear(width, width),
+        )
+
+    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Among the tokens along the last axis but one."""
+        parts = self.project(tokens).flatten(0, 1).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        attended = F.scaled_dot_product_attention(*parts, attn_mask=mask)  # type: ignore[misc]
+        return tokens + self.out(attended.transpose(1, 2).reshape(tokens.shape))
+
+
+class DividedBlock(nn.Module):
+    """Tokens (N, T, places, C) attend across time at their own place, then across places at their own time."""
+
+    def __init__(self, width: int, reach: int):
+        super().__init__()
+        self.reach, self.in_time, self.in_space = reach, Attention(width), Attention(width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        time = torch.arange(tokens.shape[1], device=tokens.device)
+        near = (time - time[:, None]).abs() <= self.reach  # a long video is then seen as its windows were
+        tokens = self.in_space(self.in_time(tokens.transpose(1, 2), near).transpose(1, 2))
+        return tokens + self.mlp(tokens)
+
+
+class Student(nn.Module):
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__()
+        width = 2 * settings.width
+        self.pathways = front(settings)
+        self.embed = conv3d_block(self.pathways.width, width)
+        self.blocks = nn.Sequential(*(DividedBlock(width, settings.window // (4 * STRIDE)) for _ in range(2)))
+        self.context, self.heads = Context(width, (1, 2, 4, 8)), Heads(width, n_classes)
+        keep_signal_size(self.pathways, self.embed)
+
+    def forward(self, planes: Tensor, valid: Tensor) -> Outputs:
+        tokens = self.embed(self.pathways(planes)).flatten(3).permute(0, 2, 3, 1)
+        return self.heads(self.context(self.blocks(tokens).mean(2).mT), valid)
+
+
+def tube_token_mix(planes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each window takes the same patches, at every step, from the one before it. Also gives the share that it kept."""
+    kept = torch.rand(len(planes), 1, 4, 4, device=planes.device) < torch.rand(len(planes), 1, 1, 1).to(planes.device)
+    tube = F.interpolate(kept.float(), planes.shape[3:])[:, None]
+    return torch.where(tube > 0, planes, planes.roll(1, 0)), tube.flatten(1).mean(1)
+
+
+def temporal_warp(planes: Tensor) -> Tensor:
+    """Of every eight steps, keep 2, 4 or all 8, and repeat each until the next that is kept."""
+    kept = torch.rand(planes.shape[1] // 8, 8).argsort(1) < 2 ** torch.randint(1, 4, ())
+    return planes[:, (torch.arange(planes.shape[1]) * kept.flatten()).cummax(0).values.clamp(min=kept.int().argmax())]
+
+
+class SVFormer(ActionNetwork):
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__(n_classes, settings)
+        self.student = Student(n_classes, settings)
+        self.teacher = deepcopy(self.student).requires_grad_(False)
+
+    def answer(self, windows: Windows) -> Outputs:
+        return self.student(windows.planes, windows.valid)
+
+    def practise(self, windows: Windows) -> tuple[Outputs, dict[str, Tensor]]:
+        outputs, losses = super().practise(windows)
+        if self.training:
+            half = slice(max(1, len(windows.planes) // 2))
+            losses["consistency"] = self.consistency(windows.planes[half], windows.valid[half])
+        return outputs, losses
+
+    def consistency(self, planes: Tensor, valid: Tensor) -> Tensor:
+        with torch.no_grad():
+            for slow, fast in zip(self.teacher.parameters(), self.student.parameters()):
+                slow.lerp_(fast, 1 - MOMENTUM)
+            confidence, label = self.teacher(planes, valid).window_logits.softmax(1).max(1)
+        mixed, share = tube_token_mix(temporal_warp(planes))
+        logits, sure = self.student(mixed, valid).window_logits, confidence > CONFIDENT
+        own, other = (F.cross_entropy(logits, label.roll(n), reduction="none") * sure.roll(n) for n in (0, 1))
+        return (share * own + (1 - share) * other).mean()

@@ -1,0 +1,118 @@
+"""TriDet (Shi et al., 2023): a max-pooled pyramid of SGP layers, and a head that finds boundaries as distributions."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.ops import sigmoid_focal_loss
+
+from gridlib.actions.fefm import conv3d_block
+from gridlib.actions.network import ActionNetwork, Outputs, action_loss
+from gridlib.actions.pathways import front, keep_signal_size
+from gridlib.actions.settings import Settings
+from gridlib.actions.windows import STRIDE, Windows
+from gridlib.training.device import full_precision
+
+LEVELS, BINS = 4, 17
+
+
+def depthwise(width: int, kernel: int) -> nn.Conv1d:
+    return nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
+
+
+class SGP(nn.Module):
+    """Scalable-granularity perception: an instant branch and a window branch, in place of self-attention."""
+
+    def __init__(self, width: int):
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.instant, self.average = depthwise(width, 1), depthwise(width, 1)
+        self.gate, self.narrow, self.wide = depthwise(width, 3), depthwise(width, 3), depthwise(width, 9)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def branches(self, normed: Tensor) -> Tensor:
+        instant = F.relu(self.average(normed.mean(2, keepdim=True))) * self.instant(normed)
+        return instant + self.gate(normed) * (self.narrow(normed) + self.wide(normed)) + normed
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features + self.branches(self.norm(features.mT).mT)
+        return features + self.mlp(features.mT).mT
+
+
+def trident(starts: Tensor, ends: Tensor, centres: Tensor) -> Tensor:
+    """Responses (N, T) and centre logits (N, T, 2, BINS), to the expected distance back and on: (N, T, 2)."""
+    back = F.pad(starts, (BINS - 1, 0)).unfold(1, BINS, 1).flip(2)
+    on = F.pad(ends, (0, BINS - 1)).unfold(1, BINS, 1)
+    return (centres + torch.stack([back, on], 2)).softmax(3) @ torch.arange(BINS, dtype=starts.dtype, device=on.device)
+
+
+def tower(width: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Conv1d(width, width, 3, padding=1), nn.GELU(), nn.Conv1d(width, outputs, 3, padding=1))
+
+
+class TriDet(ActionNetwork):
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__(n_classes, settings)
+        width = 2 * settings.width
+        self.pathways = front(settings)
+        self.embed = conv3d_block(self.pathways.width, width)
+        self.layers, self.norm = nn.ModuleList(SGP(width) for _ in range(LEVELS + 1)), nn.LayerNorm(width)
+        self.score, self.boundaries, self.centre = tower(width, n_classes), tower(width, 2), tower(width, 2 * BINS)
+        self.classify = nn.Linear(width, n_classes + 1)
+        keep_signal_size(self.pathways, self.embed)
+
+    def levels(self, windows: Windows) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        """The window's embedding, and each level's class logits and distances in steps."""
+        features = self.embed(self.pathways(windows.planes)).mean((3, 4)).float()
+        with full_precision(features):
+            features, levels = self.layers[0](features), []
+            for level, layer in enumerate(self.layers[1:]):  # type: ignore[arg-type]
+                features = layer(F.max_pool1d(features, 3, 2, 1) if level else features)
+                normed = self.norm(features.mT).mT
+                starts, ends = self.boundaries(normed.detach()).unbind(1)
+                distances = trident(starts, ends, self.centre(normed).mT.unflatten(2, (2, BINS)))
+                levels.append((self.score(normed).mT - 3, distances * STRIDE * 2**level))
+        valid = windows.valid[:, None, :: 2 ** (LEVELS - 1)]
+        return (normed * valid).sum(2) / valid.sum(2), levels
+
+    def gather(self, embedding: Tensor, levels: list[tuple[Tensor, Tensor]]) -> Outputs:
+        """At each position of the finest level, the segment of the level that is surest there."""
+        place = torch.arange(levels[0][0].shape[1], device=embedding.device)
+        logits, distances = [], []
+        for level, (scores, reach) in enumerate(levels):
+            nearest = ((place + 2**level // 2) // 2**level).clamp(max=scores.shape[1] - 1)
+            ahead = STRIDE * (place - nearest * 2**level)
+            logits.append(scores[:, nearest])
+            distances.append(reach[:, nearest] + torch.stack([ahead, -ahead], 1))
+        surest = torch.stack(logits).amax(3, keepdim=True).argmax(0, keepdim=True)
+        chosen = (torch.stack(part).take_along_dim(surest, 0)[0] for part in (logits, distances))
+        return Outputs(embedding, self.classify(embedding).float(), *chosen)
+
+    def answer(self, windows: Windows) -> Outputs:
+        return self.gather(*self.levels(windows))
+
+    def practise(self, windows: Windows) -> tuple[Outputs, dict[str, Tensor]]:
+        """A focal loss weighted by tIoU, and a tIoU loss. Each level learns the actions of its own range of reach."""
+        embedding, levels = self.levels(windows)
+        focal, overlap, taught = [], [], []
+        for level, (logits, distances) in enumerate(levels):
+            valid, labels, wanted = (
+                part[:, :: 2**level] for part in (windows.valid, windows.labels, windows.distances)
+            )
+            own = (wanted.amax(2) / (2 * STRIDE)).log2().floor().clamp(0, LEVELS - 1) == level
+            own &= labels < logits.shape[2]
+            tiou = torch.minimum(distances, wanted).sum(2) / torch.maximum(distances, wanted).sum(2)
+            hot = (labels[..., None] == torch.arange(logits.shape[2], device=own.device)) & own[..., None]
+            weight = valid[..., None] * torch.where(hot, tiou.detach()[..., None], 1)
+            focal.append((weight * sigmoid_focal_loss(logits, hot.float())).sum())
+            overlap.append((own * (1 - tiou)).sum())
+            taught.append(own.sum())
+        confidence, temporal, count = (torch.stack(parts).sum() for parts in (focal, overlap, taught))
+        outputs, count = self.gather(embedding, levels), count.clamp(min=1)
+        losses = {
+            "action": action_loss(outputs, windows),
+            "temporal": temporal / count,
+            "confidence": confidence / count,
+        }
+        return outputs, losses

@@ -1,0 +1,61 @@
+"""The two-stream network (Simonyan and Zisserman, 2014): colour and flow, each trained alone, and fused late.
+
+The original only classifies. So that it can be scored on segments, each stream gets some context and the shared heads.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from gridlib.actions.fefm import SpatialConv
+from gridlib.actions.network import ActionNetwork, Heads, Outputs
+from gridlib.actions.pathways import Patches, Standardize, keep_signal_size
+from gridlib.actions.planes import PLANES
+from gridlib.actions.settings import Settings
+from gridlib.actions.temporal import Context
+from gridlib.actions.windows import STRIDE, Windows
+
+
+class Stream(nn.Module):
+    """A 2-D network over the whole frame: of one step's colour, or of a stack of flows."""
+
+    def __init__(self, channels: int, n_classes: int, settings: Settings):
+        super().__init__()
+        first, width = 2 * settings.pathway_width, 2 * settings.width
+        self.frames = nn.Sequential(
+            Patches(channels, first), SpatialConv(first, width), nn.GELU(), SpatialConv(width, width), nn.GELU()
+        )
+        self.context, self.heads = Context(width, (1, 2, 4, 8)), Heads(width, n_classes)
+        keep_signal_size(self.frames)
+
+    def forward(self, planes: Tensor, valid: Tensor) -> Outputs:
+        return self.heads(self.context(self.frames(planes).mean((3, 4))), valid)
+
+
+class TSCNN(ActionNetwork):
+    stacked_flows = 4
+
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__(n_classes, settings)
+        if settings.features:
+            raise ValueError("TS-CNN reads colour and flow, not stored features")
+        self.standardize = Standardize()
+        self.colour, self.flow = Stream(3, n_classes, settings), Stream(2 * self.stacked_flows, n_classes, settings)
+
+    def streams(self, windows: Windows) -> list[Outputs]:
+        colour = self.standardize(windows.planes[:, ::STRIDE, PLANES["whole colour"]])
+        steps = torch.arange(0, windows.planes.shape[1], STRIDE)[:, None] + torch.arange(self.stacked_flows) - 1
+        flows = windows.planes[:, :, PLANES["whole flow"]][:, steps.clamp(0, windows.planes.shape[1] - 1)]
+        return [self.colour(colour, windows.valid), self.flow(flows.flatten(2, 3), windows.valid)]
+
+    def answer(self, windows: Windows) -> Outputs:
+        return fused(*self.streams(windows))
+
+    def practise(self, windows: Windows) -> tuple[Outputs, dict[str, Tensor]]:
+        streams = self.streams(windows)
+        colour, flow = (self.task_losses(outputs, windows) for outputs in streams)
+        return fused(*streams), {name: (colour[name] + flow[name]) / 2 for name in colour}
+
+
+def fused(colour: Outputs, flow: Outputs) -> Outputs:
+    """Flow counts twice, as is usual for the stronger stream."""
+    return Outputs(*((one + 2 * other) / 3 for one, other in zip(colour, flow)))

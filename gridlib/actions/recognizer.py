@@ -1,0 +1,165 @@
+"""From videos and a table of their actions to a recognizer that can be used, scored, saved and taught more."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from gridlib import io, metrics
+from gridlib.actions import teaching
+from gridlib.actions.clips import load_clips, read_steps
+from gridlib.actions.lessons import Lesson
+from gridlib.actions.network import ActionNetwork
+from gridlib.actions.segments import CHUNK, TIOUS, segments_of, streamed_answers
+from gridlib.actions.settings import Settings, slim_settings
+from gridlib.actions.trials import METHODS
+from gridlib.io.folders import absolute
+from gridlib.io.marks import mark_timeline
+from gridlib.io.model_files import Facts, Tensors, prefixed, settings_from, under
+from gridlib.io.models import Answers, Model, listed, readable
+from gridlib.io.problems import Problems
+from gridlib.training import seeded
+from gridlib.training.progress import progress
+
+USUAL_STEPS = 60  # in an action. Slower actions are read at a lower rate
+
+
+@dataclass(repr=False, eq=False)
+class Recognizer(Model):
+    """`held_out` has the AP of each behaviour in each lesson, on videos that were never trained on."""
+
+    kind = "recognizer"
+    columns = ["video", "start", "end", "label", "score"]  # noqa: RUF012
+
+    method: str
+    network: ActionNetwork
+    settings: Settings
+    classes: list[str]
+    every: int  # of this many steps, one is kept
+    lessons: list[Lesson] = field(default_factory=list)
+    threshold: float = 0.0
+
+    def predict(self, videos: str | Path, min_score: float | None = None) -> pd.DataFrame:
+        """A row an action, in seconds from the first frame, for one video or a folder of them."""
+        return self.predict_files(videos, min_score)
+
+    def evaluate(self, folder: str | Path, table: str | Path) -> pd.DataFrame:
+        """For each behaviour and all: AP over tIoU 0.3 to 0.7, and the errors at the model's threshold, as shares."""
+        videos, problems = io.read_videos(folder, table), Problems()
+        named = dict(zip(videos.videos["file"], videos.videos["video"]))
+        found = self.table(rows for _, rows in self._answers(named, problems, 0))
+        problems.raise_any()
+        return metrics.report(found, videos.segments, named.values(), self.threshold, {"AP": TIOUS})
+
+    def update(self, folder: str | Path, table: str | Path, seed: int = 0, steps: int | None = None) -> pd.DataFrame:
+        """Learn new conditions or new behaviours, in place. Gives each one's held-out AP, before and after."""
+        return self._learn(io.read_videos(folder, table), absolute(folder).name, seed, steps)
+
+    def _learn(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
+        classes = (*self.classes, *(label for label in videos.classes if label not in self.classes))
+        io.labels.warn_about_lookalikes(classes)
+        name += f" ({len(self.lessons) + 1})" * any(lesson.name == name for lesson in self.lessons)
+        clips = load_clips(videos, self.settings.sampling, classes, every=self.every)
+        lessons, (architecture, strategy) = [old.with_classes(classes) for old in self.lessons], METHODS[self.method]
+        with seeded(seed):
+            taught, held_out = teaching.split(videos, clips, self.settings.window, seed)
+            network = (
+                teaching.grown(self.network, architecture(len(classes), self.settings))
+                if lessons
+                else deepcopy(self.network)
+            )
+            if lessons:
+                taught = [
+                    teaching.with_known_actions(self.network, clip, self.classes, videos.classes, self.threshold)
+                    for clip in taught
+                ]
+            memory = teaching.teach(network, strategy, taught, lessons, self.settings, steps, seed)
+        lessons = teaching.trimmed([*lessons, Lesson(name, memory, held_out)])
+        scores = {"AP before": teaching.held_out_ap(self.network, self.classes, lessons)} if self.lessons else {}
+        scores["AP after"] = teaching.held_out_ap(network, classes, lessons)
+        self.threshold = metrics.best_threshold(*teaching.held_out_segments(network, classes, lessons))
+        self.network, self.classes, self.lessons = network, list(classes), lessons
+        return pd.DataFrame(scores)
+
+    def answers(self, source: Path, problems: Problems, min_score: float | None) -> Answers:
+        root, files = source if source.is_dir() else source.parent, listed(source, io.video_files, "videos")
+        return self._answers({file: file.relative_to(root).as_posix() for file in files}, problems, min_score)
+
+    def _answers(self, named: dict[Path, str], problems: Problems, min_score: float | None) -> Answers:
+        for file, found in readable(self._watch, named, problems, "Videos"):
+            rows = found[found["score"] >= self.least_score(min_score)].assign(video=named[file])
+            yield file, rows[self.columns].sort_values("start", ignore_index=True)
+
+    def _watch(self, file: Path) -> pd.DataFrame:
+        seconds, rate = io.duration(file), self.settings.sampling.rate / self.every
+        steps = iter(
+            progress(read_steps(file, self.settings.sampling, self.every), file.name, total=round(seconds * rate))
+        )
+
+        def chunks() -> Iterator[np.ndarray]:
+            while chunk := [step["planes"] for step in islice(steps, CHUNK)]:
+                yield np.stack(chunk)
+
+        if not seconds:
+            raise io.InputError(f"{file}: has no frames")
+        scores, segments = streamed_answers(self.network, chunks())
+        return segments_of(scores, (segments / rate).clip(0, seconds), self.classes)
+
+    def mark(self, file: Path, rows: pd.DataFrame) -> Image.Image:
+        return mark_timeline(rows, self.classes, io.duration(file))
+
+    def summary(self) -> tuple[str, pd.DataFrame]:
+        sentence = (
+            f"A recognizer ({self.method}) with a threshold of {self.threshold:.2f}. On excerpts that it held out:"
+        )
+        return sentence, teaching.held_out_ap(self.network, self.classes, self.lessons).to_frame("AP")
+
+    def contents(self) -> tuple[Facts, Tensors]:
+        facts = {name: getattr(self, name) for name in ("method", "classes", "every", "threshold")}
+        facts, tensors = (
+            facts | {"settings": asdict(self.settings), "lessons": []},
+            prefixed("network", self.network.state_dict()),
+        )
+        for number, (described, planes) in enumerate(lesson.contents() for lesson in self.lessons):
+            facts["lessons"].append(described)
+            tensors |= prefixed(f"lesson{number}", planes)
+        return facts, tensors
+
+    @classmethod
+    def restore(cls, facts: Facts, tensors: Tensors) -> "Recognizer":
+        settings = settings_from(Settings, facts["settings"])
+        settings = replace(settings, sampling=replace(settings.sampling, person_detector=None, imagenet=None))
+        network = METHODS[facts["method"]][0](len(facts["classes"]), settings)
+        network.load_state_dict(under("network", tensors))
+        rate, classes = settings.sampling.rate / facts["every"], tuple(facts["classes"])
+        lessons = [
+            Lesson.restore(one, under(f"lesson{n}", tensors), rate, classes) for n, one in enumerate(facts["lessons"])
+        ]
+        return cls(**facts | {"network": network, "settings": settings, "lessons": lessons})
+
+
+def train(
+    folder: str | Path, table: str | Path, method: str = "isas-lite", seed: int = 0, steps: int | None = None
+) -> Recognizer:
+    """Learn the actions that `table` lists for the videos in `folder`. Some videos are held out, to set the threshold.
+
+    `method` may also be "ISAS" or a baseline such as "TriDet", in its slim size. `steps` grows with the footage.
+    """
+    if method not in METHODS:
+        raise ValueError(f"No method {method!r}. Choose from {', '.join(METHODS)}")
+    videos, settings = io.read_videos(folder, table), slim_settings()
+    if videos.segments.empty:
+        raise io.InputError(f"{table}: lists no action")
+    lengths = (videos.segments["end"] - videos.segments["start"]).groupby(videos.segments["label"]).median()
+    # The quickest behaviour keeps at least eight steps.
+    every = max(1, int(settings.sampling.rate * min(lengths.mean() / USUAL_STEPS, lengths.min() / 8)))
+    with seeded(seed):
+        network = METHODS[method][0](len(videos.classes), settings)
+    recognizer = Recognizer(method, network, settings, videos.classes, every)
+    recognizer._learn(videos, absolute(folder).name, seed, steps)
+    return recognizer

@@ -1,0 +1,115 @@
+"""One lesson for a recognizer: what is held out, what is replayed, and how the old behaviours are checked."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from gridlib import metrics
+from gridlib.actions.clips import Clip, truth_of
+from gridlib.actions.continual import FineTune
+from gridlib.actions.excerpts import ExcerptReplay, excerpts
+from gridlib.actions.lessons import Lesson
+from gridlib.actions.network import ActionNetwork
+from gridlib.actions.replay import SelectiveReplay
+from gridlib.actions.segments import TIOUS, localize
+from gridlib.actions.settings import Settings
+from gridlib.io import Videos
+from gridlib.io.problems import warn_about
+from gridlib.training.holdout import hold_out
+
+PASSES, LEAST_STEPS, MOST_STEPS = 60, 400, 4000
+# Excerpts, of about a megabyte each:
+LEAST_REMEMBERED, MOST_REMEMBERED, MOST_HELD_OUT = 24, 120, 24
+
+
+def split(videos: Videos, clips: list[Clip], window: int, seed: int) -> tuple[list[Clip], list[Clip]]:
+    """The videos to train on, and excerpts of the others. Whole subjects are held out, if the table names several."""
+    table = videos.videos.set_index("video", drop=False)
+    groups = table["subject" if "subject" in table and table["subject"].nunique() > 5 else "video"]
+    held = hold_out(groups, videos.segments.set_index("video")["label"], MOST_HELD_OUT, seed)
+    taught, tested = ([clip for clip in clips if (clip.video in held) == wanted] for wanted in (False, True))
+    if not any(len(clip.segments) for clip in tested):
+        warn_about("Too few videos to hold out an action, so the threshold and the report are optimistic", table.index)
+        taught = tested = clips
+    return taught, excerpts(tested, MOST_HELD_OUT, 2 * window)
+
+
+def grown(old: ActionNetwork, new: ActionNetwork) -> ActionNetwork:
+    """`new`, which has room for more classes, with all that `old` knows. Outputs after the classes' move down."""
+    weights = new.state_dict()
+    for name, known in old.state_dict().items():
+        if known.shape == weights[name].shape:
+            weights[name] = known
+        else:
+            tail = 2 if ".locate." in f".{name}" else 1 if "classify" in name else 0  # two distances; no action
+            kept = len(known) - tail
+            weights[name] = torch.cat(
+                [known[:kept].cpu(), weights[name][kept : len(weights[name]) - tail], known[kept:].cpu()]
+            )
+    new.load_state_dict(weights)
+    return new
+
+
+def with_known_actions(
+    network: ActionNetwork, clip: Clip, known: list[str], labelled: Collection[str], threshold: float
+) -> Clip:
+    """A table that never names a behaviour does not say that it is absent. The model labels that one itself."""
+    if set(known) <= set(labelled):
+        return clip
+    found = localize(network, [replace(clip, classes=tuple(known))])
+    found = found[(found["score"] >= threshold) & ~found["label"].isin(labelled)]
+    rows = np.column_stack([found[["start", "end"]], found["label"].map(known.index)]).astype(float)
+    shared = np.minimum(rows[:, None, 1], clip.segments[:, 1]) - np.maximum(rows[:, None, 0], clip.segments[:, 0])
+    free = shared.clip(0).sum(1) < (rows[:, 1] - rows[:, 0]) / 4  # else it is the new behaviour, mistaken
+    return replace(clip, segments=np.vstack([clip.segments, rows[free]]))
+
+
+def teach(
+    network: ActionNetwork,
+    strategy: type[FineTune],
+    clips: list[Clip],
+    lessons: Sequence[Lesson],
+    settings: Settings,
+    steps: int | None,
+    seed: int,
+) -> list[Clip]:
+    """Train on the clips, with the earlier lessons' excerpts for a past. Gives this lesson's own excerpts."""
+    windows, past = sum(len(clip.steps) for clip in clips) / settings.window, [c for old in lessons for c in old.memory]
+    steps = steps or int(np.clip(PASSES * windows / settings.batch_size, LEAST_STEPS, MOST_STEPS))
+    settings = replace(settings, steps_an_epoch=-(-steps // settings.schedule.epochs))
+    learner = strategy(settings, len(past) + max(1, round(settings.memory_share * len(clips))))
+    if issubclass(strategy, ExcerptReplay | SelectiveReplay):
+        learner.memory = past
+    elif past:
+        learner.remember(network, past)
+    learner.learn(network, clips, type(network).__name__, seed)
+    count = int(np.clip(settings.memory_share * windows, LEAST_REMEMBERED, MOST_REMEMBERED))
+    return excerpts([clip for clip in clips if clip in learner.memory] or clips, count, settings.window)
+
+
+def trimmed(lessons: list[Lesson]) -> list[Lesson]:
+    """So that the model's file stays bounded, though no lesson is ever dropped."""
+    memory, held_out = (max(6, most // len(lessons)) for most in (MOST_REMEMBERED, 2 * MOST_HELD_OUT))
+    return [Lesson(lesson.name, lesson.memory[:memory], lesson.held_out[:held_out]) for lesson in lessons]
+
+
+def held_out_segments(
+    network: ActionNetwork, classes: Sequence[str], lessons: Sequence[Lesson]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What is found in the held-out excerpts, and the truth, of the behaviours that each lesson labels."""
+    clips = [clip for lesson in lessons for clip in lesson.held_out]
+    clips = [replace(clip, video=str(number)) for number, clip in enumerate(clips)]
+    lesson_of = dict(zip((clip.video for clip in clips), (lesson.name for lesson in lessons for _ in lesson.held_out)))
+    found, truth = localize(network, [replace(clip, classes=tuple(classes)) for clip in clips]), truth_of(clips)
+    found, truth = (table.assign(lesson=table["video"].map(lesson_of).astype(object)) for table in (found, truth))
+    return found.merge(truth[["lesson", "label"]].drop_duplicates()), truth
+
+
+def held_out_ap(network: ActionNetwork, classes: Sequence[str], lessons: Sequence[Lesson]) -> pd.Series:
+    found, truth = held_out_segments(network, classes, lessons)
+    parts = truth.groupby("lesson", sort=False)
+    scores = {name: metrics.segment_ap(found[found["lesson"] == name], rows, TIOUS) for name, rows in parts}
+    return pd.concat(scores, names=["lesson", "behaviour"])

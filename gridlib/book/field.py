@@ -1,0 +1,59 @@
+"""DeepPCB-field: DeepPCB with the troubles of an inspection round. Clean, it is too easy to tell detectors apart.
+
+The strengths were fixed before any method was run on it.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from gridlib.io import Pairs, public, read_image
+from gridlib.scenes.camera import grain, save_jpeg
+from gridlib.training import stored_folder
+
+TRAINING_PAIRS = 100
+MOST_SHIFT, MOST_DEGREES = 5, 0.6  # pixels, at 640
+MOST_BLUR, UNEVENNESS, NOISE = 1.6, 0.2, 10  # pixels; a share of the light; grey levels
+CLEAN_EVERY = 5  # held-out locations, of which one also gets a defect-free pair
+
+
+def deeppcb_field() -> Pairs:
+    """The shift stands for what a registration left over, so the pairs are marked as `registered`."""
+    clean = public.deeppcb()
+    train = clean.photos[clean.photos["split"] == "train"].sample(frac=1, random_state=0)[:TRAINING_PAIRS]
+    held_out = clean.photos[clean.photos["split"] != "train"]
+    flawless = held_out[::CLEAN_EVERY].assign(file=held_out["reference"])
+    sources = pd.concat([train, held_out, flawless], ignore_index=True)
+    folder = stored_folder(write_field, list(zip(sources["reference"], sources["file"])))
+    photos = sources.assign(
+        reference=[folder / f"{i}_normal.jpg" for i in sources.index],
+        file=[folder / f"{i}_1.jpg" for i in sources.index],
+        registered=True,
+    )
+    boxes = clean.where(file=sources["file"]).boxes
+    return Pairs(photos, boxes.assign(file=boxes["file"].map(dict(zip(sources["file"], photos["file"])))))
+
+
+def write_field(folder: Path, pairs: list[tuple[Path, Path]]) -> None:
+    for i, (reference, inspection) in enumerate(pairs):
+        random = np.random.default_rng(i)
+        shift, degrees = random.uniform(-MOST_SHIFT, MOST_SHIFT, 2), random.uniform(-MOST_DEGREES, MOST_DEGREES)
+        save_jpeg(folder / f"{i}_normal.jpg", degraded(nudged(read_image(reference), shift, degrees), random))
+        save_jpeg(folder / f"{i}_1.jpg", degraded(read_image(inspection), random))
+
+
+def nudged(photo: np.ndarray, shift: np.ndarray, degrees: float = 0) -> np.ndarray:
+    height, width = photo.shape[:2]
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1) + np.column_stack([np.zeros((2, 2)), shift])
+    return cv2.warpAffine(photo, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+def degraded(board: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Softer, duller, unevenly lit and noisy."""
+    height, width = board.shape[:2]
+    soft = cv2.GaussianBlur(board[..., 0].astype(np.float32), (0, 0), random.uniform(0.5, MOST_BLUR))
+    corners = random.normal(random.uniform(0.7, 1.1), UNEVENNESS, (3, 3)).clip(0.3).astype(np.float32)
+    lit = (50 + 0.55 * soft) * cv2.resize(corners, (width, height), interpolation=cv2.INTER_CUBIC)
+    return cv2.cvtColor((lit + NOISE * grain(random, height, width)).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)

@@ -1,0 +1,73 @@
+"""Aligning a user's pair: registration, sharpened for large photos, and the check that both show one place."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from gridlib.change.registration import WORKING_SIDE, Registration, agreement, band_pass, detail, register, shrunk
+from gridlib.io import ImageSource, InputError, read_pair
+
+LEAST_AGREEMENT, LEAST_OUTLINE_AGREEMENT, FEATURELESS = 0.15, 0.25, 6  # two correlations, and grey levels
+PATCH, PATCHES_A_SIDE = 128, 6
+
+
+def aligned_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.ndarray, np.ndarray]:
+    """The reference laid on the inspection photo's own pixels, and that photo."""
+    before, after, found = registered_pair(reference, inspection)
+    return found.apply(before, after), after
+
+
+def registered_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.ndarray, np.ndarray, Registration]:
+    before, after = read_pair(reference, inspection)
+    found = register(before, after)
+    if (
+        found.agreement < LEAST_AGREEMENT
+        and not any(map(is_featureless, (before, after)))
+        and outline_agreement(before, after, found) < LEAST_OUTLINE_AGREEMENT
+    ):
+        first, second = (
+            one if isinstance(one, str | Path) else f"the {role}"
+            for one, role in ((reference, "reference"), (inspection, "inspection photo"))
+        )
+        raise InputError(f"{second}: does not seem to show the same place as {first}; no alignment makes them agree")
+    if found.agreement >= LEAST_AGREEMENT and max(after.shape) > 3 * WORKING_SIDE:
+        found = sharpened(before, after, found)
+    return before, after, found
+
+
+def is_featureless(photo: np.ndarray) -> bool:
+    """A blank wall agrees with nothing, not even with itself on another day."""
+    return np.quantile(np.abs(band_pass(_thumbnail(photo))), 0.75) < FEATURELESS
+
+
+def outline_agreement(reference: np.ndarray, inspection: np.ndarray, found: Registration) -> float:
+    """Noise and blur spoil the agreement of fine detail, but not that of a thumbnail."""
+    moved = cv2.warpPerspective(reference, found.matrix, inspection.shape[1::-1], flags=cv2.WARP_INVERSE_MAP)
+    return agreement(detail(_thumbnail(moved)), detail(_thumbnail(inspection)), np.eye(3))
+
+
+def sharpened(reference: np.ndarray, inspection: np.ndarray, found: Registration) -> Registration:
+    """A third of a pixel in a thumbnail is several in a large photo. Patches at full size measure what is left."""
+    height, width = inspection.shape[:2]
+    if min(height, width) < 2 * PATCH:
+        return found
+    window, points = cv2.createHanningWindow((PATCH, PATCH), cv2.CV_32F), []
+    for top in np.linspace(0, height - PATCH, PATCHES_A_SIDE, dtype=int):
+        for left in np.linspace(0, width - PATCH, PATCHES_A_SIDE, dtype=int):
+            after = inspection[top : top + PATCH, left : left + PATCH]
+            there = Registration(found.matrix @ [[1, 0, left], [0, 1, top], [0, 0, 1]], 0).apply(reference, after)
+            greys = (cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32) for patch in (after, there))
+            shift, certainty = cv2.phaseCorrelate(next(greys), next(greys), window)
+            centre = np.array([left, top]) + PATCH / 2
+            points += [(centre, centre + shift)] * (certainty > 0.2)
+    if len(points) < 2 * PATCHES_A_SIDE:
+        return found
+    matrix, agreed = cv2.findHomography(*np.float32(points).swapaxes(0, 1), cv2.RANSAC, 1.5)
+    if matrix is None or agreed.sum() < 2 * PATCHES_A_SIDE:
+        return found
+    return Registration(found.matrix @ matrix, found.agreement)
+
+
+def _thumbnail(photo: np.ndarray) -> np.ndarray:
+    return shrunk(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), WORKING_SIDE // 4)[0]

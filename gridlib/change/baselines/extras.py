@@ -1,0 +1,30 @@
+"""The optional libraries behind some baselines."""
+
+import importlib
+import os
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+
+class MissingExtra(ImportError):
+    pass
+
+
+def require(*libraries: str) -> None:
+    if missing := [library for library in libraries if find_spec(library) is None]:
+        raise MissingExtra(f"needs {missing[0]}: run `make baselines`")
+
+
+def import_ultralytics() -> None:
+    """Left to itself, ultralytics looks up hosts, installs packages, and patches other libraries for everyone."""
+    require("ultralytics")
+    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
+    threads, patched = cv2.getNumThreads(), (Image.open, torch.save)
+    with np.printoptions():
+        importlib.import_module("ultralytics.nn.tasks")
+    cv2.setNumThreads(threads)
+    Image.open, torch.save = patched

@@ -1,0 +1,22 @@
+"""Faster R-CNN with a ResNet and an FPN. It has CAG-Net's head and anchors, so its "-d" is Table 3's baseline."""
+
+from torch import Tensor, nn
+
+from gridlib.change.fusion import PairFusion, input_channels, stacked
+from gridlib.change.head import TwoStage
+from gridlib.change.resnet import FPN, ResNet
+from gridlib.change.settings import Settings
+
+
+class FasterRCNN(TwoStage):
+    def __init__(self, n_classes: int, settings: Settings):
+        super().__init__(n_classes, settings)
+        backbone = ResNet(settings, input_channels(settings.fusion))
+        self.fusion = PairFusion(backbone, settings.fusion, levels=4)
+        self.pyramid = FPN(list(backbone.widths), settings.pyramid_width)
+
+    def features(self, reference: Tensor, inspection: Tensor) -> list[Tensor]:
+        return self.pyramid(self.fusion(stacked(reference, inspection)))
+
+    def fused_layers(self) -> list[nn.Module]:
+        return list(self.fusion.outputs)

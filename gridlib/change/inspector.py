@@ -1,0 +1,183 @@
+"""From a folder of locations to a defect detector that can be used, scored and saved."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from gridlib import io, metrics
+from gridlib.change.alignment import aligned_pair
+from gridlib.change.crops import RandomCrops
+from gridlib.change.detector import Detector
+from gridlib.change.pairs import CORNERS
+from gridlib.change.settings import Settings, lite_settings, slim_settings
+from gridlib.change.trials import named
+from gridlib.change.zooms import choose_zooms, scan, training_tiles, zoomed
+from gridlib.io.folders import absolute
+from gridlib.io.images import image_size
+from gridlib.io.marks import mark_photo
+from gridlib.io.model_files import Facts, Tensors, settings_from
+from gridlib.io.models import Answers, Model, listed, readable
+from gridlib.io.problems import Problems, warn_about
+from gridlib.metrics.matching import Thresholds
+from gridlib.training import fit, seeded
+from gridlib.training.holdout import hold_out
+
+STEPS_A_DEFECT, LEAST_STEPS, MOST_STEPS = 15, 2000, 9000
+MOST_HELD_OUT = 100  # locations
+
+
+@dataclass(repr=False, eq=False)
+class Inspector(Model):
+    """`held_out` is the report of `evaluate` on the locations that set the `threshold`."""
+
+    kind = "detector"
+    columns = ["file", "label", "score", *CORNERS]  # noqa: RUF012
+
+    method: str
+    network: Detector
+    settings: Settings
+    classes: list[str]
+    zooms: list[float]
+    usual_side: int  # the longer side of the training photos
+    threshold: float
+    held_out: pd.DataFrame
+
+    def predict(
+        self, reference: io.ImageSource, inspection: io.ImageSource | None = None, min_score: float | None = None
+    ) -> pd.DataFrame:
+        """A row a defect, in the inspection photo's own pixels.
+
+        For a folder of locations alone, or a reference and a folder of photos, there is a `file` column too.
+        """
+        if inspection is None:
+            if not isinstance(reference, str | Path) or absolute(reference).is_file():
+                raise io.InputError("A detector needs two photos, the reference first, or a folder of locations")
+            return self.predict_files(reference, min_score)
+        if isinstance(inspection, str | Path) and absolute(inspection).is_dir():
+            return self.predict_files(inspection, min_score, reference)
+        return self._rows(self._views((reference, inspection)), min_score)
+
+    def evaluate(self, folder: str | Path) -> pd.DataFrame:
+        """On labelled locations, for each class and all: AP, and the errors at the model's threshold, as shares."""
+        pairs = io.read_locations(folder)
+        return self._report(self._candidates(pairs), pairs)
+
+    def answers(
+        self, source: Path, problems: Problems, min_score: float | None, reference: io.ImageSource | None = None
+    ) -> Answers:
+        if reference is not None:
+            own = absolute(reference) if isinstance(reference, str | Path) else None
+            photos = [file for file in listed(source, io.image_files, "photos") if file != own or file == source]
+            return self._answers(
+                [(io.read_image(reference) if own is None else own, file) for file in photos], problems, min_score
+            )
+        if source.is_file():
+            raise io.InputError(
+                f"{source}: a detector compares two photos; name its --reference, or a folder of locations"
+            )
+        pairs = io.find_pairs(source, problems)
+        return self._answers(list(zip(pairs["reference"], pairs["file"])), problems, min_score)
+
+    def mark(self, file: Path, rows: pd.DataFrame) -> Image.Image:
+        return mark_photo(file, rows, self.classes)
+
+    def _answers(
+        self, pairs: list[tuple[io.ImageSource, Path]], problems: Problems, min_score: float | None
+    ) -> Answers:
+        for (_, file), views in readable(self._views, pairs, problems, "Inspecting"):
+            yield file, self._rows(views, min_score).assign(file=file)[self.columns]
+
+    def _views(self, pair: tuple[io.ImageSource, io.ImageSource]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """A photo of unusual size may show more of the place, or the same in other pixels. Both readings are tried."""
+        photos = aligned_pair(*pair)
+        ratio = min(4, self.usual_side / max(photos[1].shape[:2]))
+        zooms = {*self.zooms, *(zoom * ratio for zoom in self.zooms if not 0.75 < ratio < 1.33)}
+        return [zoomed(photos, zoom) for zoom in sorted(zooms, reverse=True)]
+
+    def _rows(self, views: Sequence[tuple[np.ndarray, np.ndarray]], min_score: float | None) -> pd.DataFrame:
+        found = {key: values.numpy() for key, values in scan(self.network, views).items()}
+        kept = found["scores"] >= self.least_score(min_score)
+        named = {"label": np.array(self.classes)[found["labels"][kept]], "score": found["scores"][kept].astype(float)}
+        return pd.DataFrame(named | dict(zip(CORNERS, found["boxes"][kept].astype(float).T)))
+
+    def _candidates(self, pairs: io.Pairs) -> pd.DataFrame:
+        problems = Problems()
+        answers = self._answers(list(zip(pairs.photos["reference"], pairs.photos["file"])), problems, 0)
+        found = self.table(rows for _, rows in answers)
+        problems.raise_any()
+        return found
+
+    def _report(self, found: pd.DataFrame, pairs: io.Pairs) -> pd.DataFrame:
+        ious: dict[str, Thresholds] = {"AP at 0.33": 0.33, "AP at 0.5": 0.5}
+        return metrics.report(found, pairs.boxes, pairs.photos["file"], self.threshold, ious)
+
+    def summary(self) -> tuple[str, pd.DataFrame]:
+        return (
+            f"A detector ({self.method}) with a threshold of {self.threshold:.2f}. On the pairs that it held out:",
+            self.held_out,
+        )
+
+    def contents(self) -> tuple[Facts, Tensors]:
+        facts = {name: getattr(self, name) for name in ("method", "classes", "zooms", "usual_side", "threshold")}
+        return facts | {
+            "settings": asdict(self.settings),
+            "held_out": self.held_out.to_dict("split"),
+        }, self.network.state_dict()
+
+    @classmethod
+    def restore(cls, facts: Facts, tensors: Tensors) -> "Inspector":
+        method, settings = named(
+            facts["method"], replace(settings_from(Settings, facts["settings"]), encoder_weights=None)
+        )
+        network = method(len(facts["classes"]), settings)
+        network.load_state_dict(tensors)
+        return cls(**facts | {"network": network, "settings": settings, "held_out": pd.DataFrame(**facts["held_out"])})
+
+
+def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: int | None = None) -> Inspector:
+    """Learn the defects in a folder of locations. Some locations are held out, to set the threshold and to report on.
+
+    `method` may also be "CAG-Net" or a baseline such as "YOLOv8-d", in its slim size. `steps` grows with the labels.
+    """
+    design, settings = named(method, lite_settings().scheduled(rate=8e-3) if method == "cag-lite" else slim_settings())
+    pairs = io.read_locations(folder)
+    boxes = pairs.boxes[~pairs.boxes["difficult"]]
+    if boxes.empty:
+        raise io.InputError(
+            f"{folder}: no photo has a defect marked. To find changes without labels, use change.compare"
+        )
+    groups = pairs.photos.set_index("file", drop=False)[
+        "location" if pairs.photos["location"].nunique() > 2 else "file"
+    ]
+    held = hold_out(groups, boxes.set_index("file")["label"], MOST_HELD_OUT, seed)
+    taught, tested = pairs.where(file=groups.index.difference(held)), pairs.where(file=held)
+    if tested.boxes.empty:
+        warn_about("Too few pairs to hold out a defect, so the threshold and the report are optimistic", [folder])
+        taught = tested = pairs
+
+    zooms, side = choose_zooms(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
+    settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), LEAST_STEPS, MOST_STEPS)))
+    with seeded(seed):
+        network = design(len(pairs.classes), settings)
+    inspector = Inspector(method, network, settings, pairs.classes, zooms, side, 0, pd.DataFrame())
+    problems = Problems()  # every mismatched pair is named before any training
+    list(
+        readable(
+            lambda pair: aligned_pair(*pair) and None,
+            list(zip(tested.photos["reference"], tested.photos["file"])),
+            problems,
+            "Aligning pairs",
+        )
+    )
+    with problems.collect():
+        tiles = training_tiles(taught, pairs.classes, zooms)
+    problems.raise_any()
+    fit(network, RandomCrops(*tiles, settings.crop, settings.batch_size), settings.schedule, name=method, seed=seed)
+    found = inspector._candidates(tested)
+    inspector.threshold = metrics.best_threshold(found, tested.boxes)
+    inspector.held_out = inspector._report(found, tested)
+    return inspector

@@ -1,0 +1,96 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # How much do the settings of ISAS matter?
+#
+# **The claim** (Figure 6): performance peaks at a threshold of τ = 0.55 and a replay weight of δ = 0.6, and falls clearly on
+# either side. We also vary two values that the paper does not: the memory's size, and the chance of masking a block.
+
+# %%
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+
+from gridlib import actions, book
+from gridlib.training import profile
+
+recording = profile() in ("study", "paper")
+DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with their labels.csv
+
+settings, results, method = actions.profile_settings(), book.Results("actions"), actions.METHODS["ISAS"]
+splits = actions.load_splits(book.data.videos(DATA), settings.sampling, book.data.overlay(DATA)).reversed()
+settings = actions.tuned(method, splits, settings) if recording else settings
+control = actions.trial(method, splits, settings)
+
+# %% [markdown]
+# ## What the threshold can do at all
+#
+# Eq. 18 admits a new video if its score is above τ, and the lowest scores then leave a full memory. So τ only matters when
+# it shuts out a video that would have displaced a stored one. Here is the last contest for the memory.
+
+# %%
+ranking = control.learned.strategy.ranking.sort_values("score", ascending=False).reset_index()
+figure, axes = plt.subplots(figsize=(8, 2.8))
+for stored, rows in ranking.groupby("was stored"):
+    axes.bar(rows.index + 1, rows.score, label="already stored" if stored else "new")
+axes.axhline(settings.threshold, color="0.2", linestyle="--", label="τ")
+axes.set(xlabel="videos, by rank", ylabel="score, eq. 17")
+axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+book.show(figure, "actions/contest.png")
+
+# %% [markdown]
+# ## The sweeps
+#
+# Tasks run from hard weather to easy, the order in which there is something to forget. These are test scores, to be read
+# and not to be chosen from: no other chapter uses them.
+
+# %%
+sweeps = {
+    "threshold": [0.25, 0.4, 0.55, 0.7, 0.85],
+    "replay_weight": [0, 0.2, 0.6, 1, 2],
+    "memory_share": [0.05, 0.15, 0.4],
+    "mask_probability": [0, 0.15, 0.4],
+}
+for setting, values in (sweeps if recording else {"replay_weight": [0, 0.6]}).items():
+    for value in values:
+        trial = actions.trial(method, splits, replace(settings, **{setting: value}))
+        scores = {"mAP": trial.map(), "mAP change": trial.map(minus=control)}
+        results.add(DATA, "ISAS", f"reversed, {setting}={value}", scores, list(trial.learned.runs.values()))
+results.record()
+book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over subjects)")
+
+# %% [markdown]
+# ## Figure 6, as recorded
+#
+# Each point is a change from the run with our defaults, at the dotted line. Bands are paired 95% intervals.
+
+# %%
+recorded = book.recorded("actions").query("metric == 'mAP change'")
+swept = recorded.join(recorded.variant.str.extract(r"(?P<setting>\w+)=(?P<choice>.+)")).dropna(subset="setting")
+labels = ["threshold τ", "replay weight δ", "share of videos in the memory", "mask probability"]
+figure, grid = plt.subplots(1, 4, figsize=(10, 3), sharey=True)
+for axes, setting, label in zip(grid, sweeps, labels):
+    for data, rows in swept[swept.setting == setting].groupby("dataset"):
+        book.sweep(axes, rows, label=data)
+    axes.axvline(getattr(settings, setting), color="0.4", linestyle=":")
+    axes.set(xlabel=label)
+grid[0].set(ylabel="change in mAP (points)")
+grid[-1].legend(title="recorded on")
+book.show(figure, "actions/sweeps.png")
+
+# %%
+for setting, label in zip(["threshold", "replay_weight"], labels):
+    rows = swept[(swept.setting == setting) & (swept.choice != str(getattr(settings, setting)))]
+    book.say(
+        f"Of {len(rows)} other values of the {label}, {(rows.high < 0).sum()} are clearly worse than the printed one and "
+        f"{(rows.low > 0).sum()} clearly better, on one training seed."
+    )

@@ -1,0 +1,102 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Your own inspection rounds: a defect detector
+#
+# You need one folder a location, with its `reference.jpg` and later photos of the same spot. Each of those has a label file
+# of the same name, from LabelImg or LabelMe. A defect-free photo needs one too, with no boxes in it. Nothing is downloaded.
+
+# %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+import gridlib
+from gridlib import book, change, io, metrics, scenes
+from gridlib.change.pairs import CORNERS
+from gridlib.io.marks import mark_photo
+from gridlib.training import by_profile, stored
+
+LOCATIONS, CHECK = book.examples.locations()  # or "locations/", "other locations/"
+STEPS = by_profile(smoke=3, quick=2000, study=None, paper=None)  # None lets the number of labels decide
+
+# %% [markdown]
+# ## Before you label anything
+#
+# `change.compare` boxes whatever changed. It aligns the photos, takes out the change of light, and needs no training. It
+# cannot name what it finds, and a swaying bush or a new shadow is a change too.
+
+# %%
+drawn = [stored(scenes.draw_intrusions, seed) for seed in range(by_profile(smoke=4, quick=60, study=60, paper=60))]
+found = [change.compare(reference, inspection) for reference, inspection, _ in drawn[:4]]
+marked = [io.read_image(mark_photo(pair[1], rows, ["change"])) for pair, rows in zip(drawn, found)]
+figure = book.gallery([pair[0] for pair in drawn[:4]] + marked, columns=4, rows=["reference", "what changed"])
+book.show(figure, "own/changes.jpg")
+
+found = pd.concat(change.compare(*pair[:2], min_score=0).assign(file=n) for n, pair in enumerate(drawn))
+truth = pd.DataFrame(
+    [(n, "change", *box) for n, pair in enumerate(drawn) for box in pair[2]], None, ["file", "label", *CORNERS]
+)
+report = metrics.report(found, truth, range(len(drawn)), change.comparison.THRESHOLD, {"AP at 0.33": 0.33})
+book.table(report[:1], f"Measured just now on {len(drawn)} drawn pairs, as shares", digits=2)
+
+# %% [markdown]
+# *Missed* is the share of true boxes not found, *wrong* the share of found boxes that hit nothing, and *false alarms* the
+# share of defect-free pairs that got a box.
+#
+# ## Check the folder
+#
+# Reading it names every broken file, stray label and missing reference at once. In the preview, look for boxes that are off
+# their defect: that is how a rotated photo or the wrong label file shows.
+
+# %%
+pairs = io.read_locations(LOCATIONS)
+counts = pairs.boxes.groupby("label").file.agg(boxes="size", photos="nunique").rename_axis(None)
+book.table(counts, f"{len(pairs.photos)} pairs at {pairs.photos.location.nunique()} locations")
+files = pairs.boxes.file.unique()[:8]
+marked = [io.read_image(mark_photo(file, pairs.where(file=file).boxes, pairs.classes)) for file in files]
+book.show(book.gallery(marked, columns=4), "own/labels.jpg")
+
+# %% [markdown]
+# ## Train
+#
+# The default is `cag-lite`, our own detector; `method="CAG-Net"` gives the paper's. Some locations are held out. They set
+# the threshold, so their report is a little kinder than new locations will be.
+
+# %%
+model = change.train(LOCATIONS, steps=STEPS)
+book.table(*reversed(model.summary()), digits=2)
+
+# %% [markdown]
+# ## Evaluate
+#
+# On locations that it has never seen. A class with a low AP usually wants more examples.
+
+# %%
+book.table(model.evaluate(CHECK), "On the second folder", digits=2)
+
+# %% [markdown]
+# ## Save and predict
+#
+# `predict` takes a reference and a photo, or a whole folder of locations, which needs no labels. From a terminal,
+# `gridlib predict detector.safetensors locations/ --out results/` writes a CSV and marked photos.
+
+# %%
+with TemporaryDirectory() as folder:
+    model.save(Path(folder, "detector.safetensors"))
+    model = gridlib.load(Path(folder, "detector.safetensors"))
+today = io.find_pairs(CHECK)[::3][:8]
+found = [model.predict(reference, file) for reference, file in zip(today.reference, today.file)]
+book.table(max(found, key=len), "What `predict` gives for one pair, in the photo's own pixels", digits=2)
+marked = [io.read_image(model.mark(file, rows)) for file, rows in zip(today.file, found)]
+book.show(book.gallery(marked, columns=4), "own/defects.jpg")

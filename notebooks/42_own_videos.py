@@ -1,0 +1,85 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Your own videos: a recognizer that keeps learning
+#
+# You need a folder of videos, and a table with the columns `video`, `start`, `end` and `label`: a CSV or an Excel file,
+# with times such as `83.5` or `1:23.5`. List *every* action of a kind in each video that you name, since the rest of it is
+# taught as "nothing". Nothing is downloaded.
+
+# %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import matplotlib.pyplot as plt
+
+import gridlib
+from gridlib import actions, book, io
+from gridlib.training import by_profile
+
+VIDEOS, LABELS = book.examples.videos("sunny")  # or "videos/", "labels.csv"
+MORE_VIDEOS, MORE_LABELS = book.examples.videos("rainy")  # new conditions, or new behaviours
+CHECK, CHECK_LABELS = book.examples.videos("sunny", "rainy", held_out=True)
+STEPS = by_profile(smoke=2, quick=None, study=None, paper=None)  # None lets the amount of footage decide
+
+# %% [markdown]
+# ## Check the folder
+#
+# Reading it names every faulty row at once. In the preview, look for bars of odd length: a slip in typing a time.
+
+# %%
+videos = io.read_videos(VIDEOS, LABELS)
+lengths = (videos.segments.end - videos.segments.start).groupby(videos.segments.label)
+counts = lengths.agg(**{"actions": "size", "shortest (s)": "min", "longest (s)": "max"}).rename_axis(None)
+book.table(counts, f"{len(videos.videos)} videos, {videos.videos.seconds.sum() / 60:.0f} minutes")
+figure, axes = plt.subplots(figsize=(10, 2.4))
+book.timeline(axes, {name: videos.where(video=name).segments for name in videos.videos.video[:6]}, videos.classes)
+book.show(figure, "own/actions.png")
+
+# %% [markdown]
+# ## Train and evaluate
+#
+# The default is `isas-lite`, our own recipe; `method="ISAS"` gives the paper's. It reads motion, so it wants a fixed camera
+# and one worker at a time. *AP* is averaged over tIoU 0.3 to 0.7; *missed* and *wrong* are shares, at the model's threshold.
+
+# %%
+model = actions.train(VIDEOS, LABELS, steps=STEPS)
+before = model.evaluate(CHECK, CHECK_LABELS).drop(columns="false alarms")
+book.table(before, "On the videos to check with, after the first folder alone", digits=2)
+
+# %% [markdown]
+# ## Save, and teach it more
+#
+# The file keeps short, tiny excerpts of what it was taught, so it can learn more after those videos are gone. Treat it as
+# you would the footage. `update` reports on excerpts that it never trains on: a fall in an old lesson's rows is forgetting.
+
+# %%
+with TemporaryDirectory() as folder:
+    model.save(Path(folder, "recognizer.safetensors"))
+    model = gridlib.load(Path(folder, "recognizer.safetensors"))
+book.table(model.update(MORE_VIDEOS, MORE_LABELS, steps=STEPS), "What `update` reports", digits=2)
+after = model.evaluate(CHECK, CHECK_LABELS).drop(columns="false alarms")
+book.table(after, "On the videos to check with, after both folders", digits=2)
+
+# %% [markdown]
+# ## Predict
+#
+# Raw video in, seconds out, however long the video. From a terminal, `gridlib predict recognizer.safetensors shift.mp4 --out
+# results/` writes a CSV and a timeline.
+
+# %%
+check = io.read_videos(CHECK, CHECK_LABELS)
+found = model.predict(check.videos.file[0])
+book.table(found[:10], "What `predict` gives", digits=2)
+figure, axes = plt.subplots(figsize=(10, 1.6))
+book.timeline(axes, {"true": check.where(video=check.videos.video[0]).segments, "found": found}, model.classes)
+book.show(figure, "own/found.png")
