@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup baselines book test lint lab
+.PHONY: setup baselines book test lint lab bench gpu
 
 setup: .venv/installed
 
@@ -24,6 +24,16 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/python -m pip install --quiet --editable ".[benchmarks]"
+	$(BIN)/python -m benchmarks
+
+# Everything that needs a GPU: its tests, its benchmarks, and the results at the papers' sizes, which take days.
+gpu: baselines
+	$(BIN)/pytest -k cuda
+	GRIDLIB_DEVICE=cuda $(MAKE) bench
+	GRIDLIB_DEVICE=cuda GRIDLIB_PROFILE=paper $(BIN)/gridlib book
 
 lab: setup
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb --notebook-dir .

@@ -10,9 +10,9 @@
 # ---
 
 # %% [markdown]
-# # Anchors, data, training time and alignment
+# # Anchors, data and alignment
 #
-# The paper fits its anchors to its defects, has 5,745 pairs, trains for 300 epochs, and assumes that the two photos are
+# The paper fits its anchors to its defects, has 5,745 pairs, and assumes that the two photos are
 # aligned. A user may have none of that. Here each is varied in turn.
 
 # %%
@@ -20,7 +20,6 @@ from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import torch
 from torchvision.ops import box_iou
 
@@ -79,10 +78,9 @@ for name, choice in choices.items() if recording else ():
     note("Faster R-CNN-d", f"anchors={name}", change.trial(method, splits, replace(own, head=choice)))
 
 # %% [markdown]
-# ## Fewer pairs, and more steps
+# ## Fewer pairs
 #
-# Fewer training locations at the same number of steps; then all of them for three times as long, which shows how far from
-# convergence the common budget leaves each design.
+# Fewer training locations at the same number of steps.
 
 # %%
 locations = np.random.default_rng(0).permutation(splits.train.locations.unique())
@@ -92,11 +90,6 @@ for name in ["CAG-Net", "cag-lite"] if recording else ["cag-lite"]:
         fewer = pairs.where(split="train", location=locations[: max(1, round(share * len(locations)))])
         train = change.load_pairs(fewer, settings.size, pairs.classes)
         note(name, f"pairs={len(train)}", change.trial(method, splits._replace(train=train), own))
-
-for name in ["CAG-Net", "cag-lite", "Faster R-CNN-d"] if profile() == "study" else []:
-    method, own = recipe(name)
-    for steps in (own.schedule.steps, 3 * own.schedule.steps):
-        note(name, f"steps={steps}", change.trial(method, splits, own.scheduled(steps=steps)))
 
 # %% [markdown]
 # ## A nudged camera
@@ -135,8 +128,8 @@ swept = recorded.join(recorded.switch.str.extract(r"(?P<setting>\w+)=(?P<choice>
 anchored = swept[swept.setting == "anchors"]
 book.table(book.beside(anchored, ["choice"], "metric").rename_axis("anchors"), "Recorded: Faster R-CNN-d (%)")
 
-labels = {"pairs": "training pairs", "steps": "training steps", "shift": f"added shift (pixels of {settings.size})"}
-figure, grid = plt.subplots(1, 3, figsize=(10, 3.6), sharey=True)
+labels = {"pairs": "training pairs", "shift": f"added shift (pixels of {settings.size})"}
+figure, grid = plt.subplots(1, 2, figsize=(10, 3.6), sharey=True)
 colours = {name: f"C{number}" for number, name in enumerate(sorted(set(swept.method)))}
 for axes, (setting, label) in zip(grid, labels.items()):
     for (name, metric), rows in swept[swept.setting == setting].groupby(["method", "metric"]):
@@ -148,5 +141,5 @@ figure.legend(*grid[-1].get_legend_handles_labels(), loc="outside upper center",
 book.show(figure, "change/sweeps.png")
 
 # %% [markdown]
-# Left: a flat line would mean that few pairs suffice. Middle: a line that still rises was not converged at the common
-# budget. Right: the gap between a dashed line and its solid one is what registration is worth.
+# Left: a flat line would mean that few pairs suffice. A budget too short to converge flattens it too.
+# Right: the gap between a dashed line and its solid one is what registration is worth.

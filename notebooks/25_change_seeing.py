@@ -104,14 +104,14 @@ book.show(book.gallery(pictures, titles, 5, rows, limits), "change/gate_levels.j
 features = {}
 for data, of_data in trials.items():
     pairs = splits[data].test
-    some = [index for index, boxes in enumerate(pairs.targets) if len(boxes)][: 40 if recording else 20]
-    labels = np.concatenate(pairs.targets)[:, 4].astype(int)
+    labels = np.concatenate(pairs.targets[:120])[:, 4].astype(int)
+    some = [index for index, boxes in enumerate(pairs.targets) if len(boxes)][:30]
     even = [heat.inside_share(np.ones(pairs.pixels.shape[2:4]), pairs.targets[index]) for index in some]
     results.add(data, "even heat", "none, heat", {"heat inside": metrics.interval(even, "pairs")}, [])
     for name, trial in of_data.items():
         maps = stored(heat.heatmaps, trial.detector, pairs, some)
         shares = [heat.inside_share(one, pairs.targets[index]) for one, index in zip(maps, some)]
-        vectors = stored(heat.box_features, trial.detector, pairs)
+        vectors = stored(heat.box_features, trial.detector, pairs.pixels[:120], pairs.targets[:120])
         features[data, name] = (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
         scores = {"heat inside": metrics.interval(shares, "pairs")}
         if 1 < len(set(labels)) < len(labels):
@@ -128,14 +128,12 @@ book.table(book.beside(recorded, ["method"], "metric"), "Recorded (%)")
 # Each point is one true box of the test pairs. Islands of one colour are classes that a detector keeps apart.
 
 # %%
-labels = np.array(test.classes)[np.concatenate(test.targets)[:, 4].astype(int)]
+labels = np.array(test.classes)[np.concatenate(test.targets[:120])[:, 4].astype(int)]
 figure, grid = plt.subplots(1, 3, figsize=(10, 3.6))
 for axes, name in zip(grid, names):
-    vectors = features[datasets[0], name][:600]
+    vectors = features[datasets[0], name]
     places = TSNE(perplexity=min(20, len(vectors) - 1), metric="cosine", random_state=0).fit_transform(vectors)
-    sns.scatterplot(
-        x=places[:, 0], y=places[:, 1], hue=labels[:600], s=18, linewidth=0, ax=axes, legend=axes is grid[0]
-    )
+    sns.scatterplot(x=places[:, 0], y=places[:, 1], hue=labels, s=18, linewidth=0, ax=axes, legend=axes is grid[0])
     axes.set(title=name, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
 grid[0].get_legend().remove()
 figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)

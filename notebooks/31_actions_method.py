@@ -23,7 +23,7 @@ import torch
 
 from gridlib import actions, book, metrics
 from gridlib.actions import fefm, motion, network, pathways, replay, segments, srm, windows
-from gridlib.actions.clips import PLANES
+from gridlib.actions.planes import PLANES
 from gridlib.training import inference, seeded, stored
 
 DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with their labels.csv
@@ -65,8 +65,8 @@ book.show(book.diagram(nodes, [*paths, "scales grain final"]), "actions/architec
 # $G$ sees the whole frame and $P$ the operator's box; *rgb* is colour and *temp* is optical flow.
 #
 # *Departures.* The paper finds the operator with YOLOv7 and starts the pathways from I3D. So that nothing is downloaded,
-# our operator is the patch that moves, or the whole frame when nothing does, and small pathways learn from scratch. Each
-# video is read once into the planes below, and training cuts windows from those.
+# our operator is the patch that moves, or the whole frame when nothing does, and small pathways learn from scratch. [The
+# ablations](33_actions_ablations.ipynb) measure the pretrained route. Each video is read once into the planes below, and training cuts windows from those.
 
 # %%
 book.source(motion.moving_box, pathways.Pathways)

@@ -61,8 +61,8 @@ book.source(
 # %% [markdown]
 # ## Training
 #
-# The paper goes from easy weather to hard, where there is little to forget. So we also run the *reversed* order. KTH's four
-# natural scenarios have no easy end, and run in one order; `kth-weather` is KTH under simulated weather.
+# The paper goes from easy weather to hard, where there is little to forget. So we also run the *reversed* order. On real
+# footage we run one sequence of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
 #
 # For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
 # validation videos. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
@@ -74,9 +74,8 @@ def run(name, data, order):
     return actions.trial(methods[name], splits[data].ordered(order), own)
 
 
-sequences = [
-    (data, order) for data in datasets for order in ("forward", "reversed") if (data, order) != ("kth", "reversed")
-]
+orders = {"kth": ["forward"], "kth-weather": ["reversed"]}
+sequences = [(data, order) for data in datasets for order in orders.get(data, ["forward", "reversed"])]
 names = list(methods) if recording else ["ISAS", "fine-tune", "isas-lite"]
 for data, order in sequences if recording else [(data, "reversed") for data in datasets]:
     trials = {name: run(name, data, order) for name in names}
@@ -103,7 +102,7 @@ book.table(book.beside(now, ["variant", "method"], "metric").rename_axis(["order
 # %%
 recorded, printed = book.recorded("actions").query("not variant.str.contains(',')"), book.reported("isas-table-2")
 recorded = recorded.iloc[recorded.method.map(list(methods).index).argsort(kind="stable")]
-forward = recorded[recorded.variant == "forward"]
+forward = recorded[(recorded.variant == "forward") | (recorded.dataset != "drawn")]
 cells = forward.assign(**forward.metric.str.extract(r"(?P<scenario>.+): (?:AP )?(?P<metric>.+)")).dropna(
     subset="scenario"
 )

@@ -55,8 +55,8 @@ book.show(figure, "actions/contest.png")
 
 # %%
 sweeps = {
-    "threshold": [0.25, 0.4, 0.55, 0.7, 0.85],
-    "replay_weight": [0, 0.2, 0.6, 1, 2],
+    "threshold": [0.25, 0.55, 0.7, 0.85],
+    "replay_weight": [0, 0.2, 0.6, 1.5],
     "memory_share": [0.05, 0.15, 0.4],
     "mask_probability": [0, 0.15, 0.4],
 }

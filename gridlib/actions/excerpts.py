@@ -30,7 +30,7 @@ def excerpts(clips: Sequence[Clip], count: int, length: int) -> list[Clip]:
 
 
 class ExcerptReplay(FineTune):
-    """Its memory has as many steps as `capacity` videos, shared equally among the tasks, and counts as much as the new."""
+    """Its memory has as many steps as `capacity` videos, in equal shares for the tasks."""
 
     tasks: tuple[list[Clip], ...] = ()
 

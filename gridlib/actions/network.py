@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from gridlib.actions.settings import Settings
 from gridlib.actions.windows import Windows
 from gridlib.training.device import full_precision
+from gridlib.training.distributed import averaged
 
 
 class Outputs(NamedTuple):
@@ -45,7 +46,7 @@ def temporal_loss(outputs: Outputs, windows: Windows) -> Tensor:
     inside = windows.labels < outputs.step_logits.shape[2]
     length = windows.distances.sum(2, keepdim=True).clamp(min=8)
     errors = F.smooth_l1_loss(outputs.distances / length, windows.distances / length, reduction="none", beta=0.05)
-    return (errors.sum(2) * inside).sum() / inside.sum().clamp(min=1)
+    return (errors.sum(2) * inside).sum() / averaged(inside.sum()).clamp(min=1)
 
 
 def confidence_loss(outputs: Outputs, windows: Windows) -> Tensor:
@@ -55,7 +56,7 @@ def confidence_loss(outputs: Outputs, windows: Windows) -> Tensor:
     classes = torch.arange(outputs.step_logits.shape[2], device=tiou.device)
     wanted = (windows.labels[..., None] == classes) * tiou[..., None]
     errors = F.binary_cross_entropy_with_logits(outputs.step_logits, wanted, reduction="none")
-    return (errors.sum(2) * windows.valid).sum() / windows.valid.sum()
+    return (errors.sum(2) * windows.valid).sum() / averaged(windows.valid.sum())
 
 
 class ActionNetwork(nn.Module):

@@ -83,6 +83,7 @@ class RandomWindows:
     batch_size: int
     steps_an_epoch: int
     memory: Sequence[Clip] = ()
+    separable = True
 
     def __len__(self) -> int:
         return self.steps_an_epoch

@@ -5,6 +5,7 @@ from gridlib.change.baselines import BASELINES, MissingExtra
 from gridlib.change.cagnet import CAGNet
 from gridlib.change.comparison import compare
 from gridlib.change.detector import Detector, detect, trained
+from gridlib.change.fast import accelerated
 from gridlib.change.inspector import Inspector, train
 from gridlib.change.lite import CAGLite
 from gridlib.change.pairs import PairSet, load_pairs
@@ -24,6 +25,7 @@ __all__ = [
     "Settings",
     "Splits",
     "Trial",
+    "accelerated",
     "compare",
     "detect",
     "lite_settings",

@@ -8,7 +8,7 @@ import numpy as np
 from gridlib.change.registration import WORKING_SIDE, Registration, agreement, band_pass, detail, register, shrunk
 from gridlib.io import ImageSource, InputError, read_pair
 
-LEAST_AGREEMENT, LEAST_OUTLINE_AGREEMENT, FEATURELESS = 0.15, 0.25, 6  # two correlations, and grey levels
+OUTLINE_AGREEMENT, FEATURELESS = 0.3, 6  # a correlation, and grey levels
 PATCH, PATCHES_A_SIDE = 128, 6
 
 
@@ -21,19 +21,19 @@ def aligned_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.nd
 def registered_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np.ndarray, np.ndarray, Registration]:
     before, after = read_pair(reference, inspection)
     found = register(before, after)
-    if (
-        found.agreement < LEAST_AGREEMENT
-        and not any(map(is_featureless, (before, after)))
-        and outline_agreement(before, after, found) < LEAST_OUTLINE_AGREEMENT
-    ):
-        first, second = (
-            one if isinstance(one, str | Path) else f"the {role}"
-            for one, role in ((reference, "reference"), (inspection, "inspection photo"))
-        )
-        raise InputError(f"{second}: does not seem to show the same place as {first}; no alignment makes them agree")
-    if found.agreement >= LEAST_AGREEMENT and max(after.shape) > 3 * WORKING_SIDE:
-        found = sharpened(before, after, found)
-    return before, after, found
+    if found.agreement >= chance_agreement(after):
+        return before, after, sharpened(before, after, found) if max(after.shape) > 3 * WORKING_SIDE else found
+    if is_featureless(before) or is_featureless(after) or outline_agreement(before, after, found) > OUTLINE_AGREEMENT:
+        return before, after, found
+    first = reference if isinstance(reference, str | Path) else "the reference"
+    second = inspection if isinstance(inspection, str | Path) else "The inspection photo"
+    raise InputError(f"{second}: does not seem to show the same place as {first}; no alignment makes them agree")
+
+
+def chance_agreement(photo: np.ndarray) -> float:
+    """What a search can reach between unrelated photos. The fewer pixels it works on, the more."""
+    height, width = np.multiply(photo.shape[:2], min(1, WORKING_SIDE / max(photo.shape[:2])))
+    return min(0.3, 0.15 * WORKING_SIDE / (height * width) ** 0.5)
 
 
 def is_featureless(photo: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from gridlib.change.crops import Targets
 from gridlib.training.device import full_precision
+from gridlib.training.distributed import averaged
 
 STRIDE = 4
 LEAST_SCORE, MOST_BOXES = 0.01, 100
@@ -26,12 +27,9 @@ def nearness(points: Tensor, boxes: Tensor) -> Tensor:
     return (energy.amin(2, keepdim=True) - energy).exp() * (sides > 0).all(2, keepdim=True)
 
 
-def centre_loss(logits: Tensor, wanted: Tensor) -> Tensor:
-    """CenterNet's focal loss (Zhou et al., 2019): a position near a centre is hardly blamed for firing."""
-    chance, centre = logits.sigmoid(), wanted == 1
-    missed = (1 - chance).square() * F.logsigmoid(logits)
-    invented = (1 - wanted) ** 4 * chance.square() * F.logsigmoid(-logits)
-    return -torch.where(centre, missed, invented).sum() / centre.sum().clamp(min=1)
+def quality_focal_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """For soft targets (Li et al., 2020), value by value: the nearer an answer is, the less it is blamed."""
+    return F.binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (logits.sigmoid() - wanted).square()
 
 
 def generalized_iou(first: Tensor, second: Tensor) -> Tensor:
@@ -65,11 +63,13 @@ class CentreHead(nn.Module):
         labels = F.pad(pad_sequence([target["labels"] for target in targets], True), (0, 1))
         near = nearness(points, true_boxes)
         heat, owner = near.max(1)
-        wanted = torch.zeros_like(logits).scatter_(2, labels.gather(1, owner)[..., None], heat[..., None])
-        weight = heat / near.sum(2).gather(1, owner).clamp(min=1)  # a large box counts no more than a small one
+        spread = near.sum(2).gather(1, owner).clamp(min=1)  # dividing by it, a large box counts as much as a small one
         overlap = generalized_iou(boxes, true_boxes.gather(1, owner[..., None].expand(-1, -1, 4)))
-        box_loss = (weight * (1 - overlap)).sum() / weight.sum().clamp(min=1)
-        return {"centre": centre_loss(logits, wanted), "box": 2 * box_loss}
+        quality = heat * (1 + overlap.detach().clamp(min=0)) / 2  # so that the best boxes rank first
+        wanted = torch.zeros_like(logits).scatter_(2, labels.gather(1, owner)[..., None], quality[..., None])
+        centre = quality_focal_loss(logits, wanted).sum(2) * torch.where(heat > 0.05, 2 * spread.rsqrt(), 1)
+        count = averaged((heat / spread).sum()).clamp(min=1)
+        return {"centre": centre.sum() / count, "box": 2 * (heat / spread * (1 - overlap)).sum() / count}
 
     def boxes(self, maps: Tensor, height: int, width: int) -> Targets:
         logits, boxes, _ = self(maps)

@@ -23,6 +23,7 @@ class RandomCrops:
     targets: list[np.ndarray]
     crop: int
     batch_size: int
+    separable = True
 
     @classmethod
     def of(cls, pairs: PairSet, crop: int, batch_size: int) -> "RandomCrops":

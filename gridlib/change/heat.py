@@ -1,6 +1,6 @@
 """Looking inside a detector, just after it has joined the two photos. Before that, a shared layer sees two calls."""
 
-from collections.abc import Iterator
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -51,22 +51,17 @@ def inside_share(heat: np.ndarray, boxes: np.ndarray) -> float:
     return float(heat[inside].sum() / max(heat.sum(), 1e-12))
 
 
-def box_features(detector: Detector, pairs: PairSet) -> np.ndarray:
-    """A row for each true box, in the order of `pairs.targets`: every fused level, averaged over the box."""
-    return torch.cat(list(_box_features(detector, pairs))).cpu().numpy()
-
-
-def _box_features(detector: Detector, pairs: PairSet) -> Iterator[Tensor]:
+def box_features(detector: Detector, pixels: np.ndarray, targets: list[np.ndarray]) -> np.ndarray:
+    """A row for each true box, in the order of `targets`: every fused level, averaged over the box."""
     levels: list[Tensor] = []
-    hooks = [layer.register_forward_hook(lambda _, __, maps: levels.append(maps)) for layer in detector.fused_layers()]
-    try:
-        with inference(detector) as device:
-            for pixels, targets in zip(pairs.pixels, pairs.targets):
-                detector.find(*as_images(upload(pixels, device)).chunk(2))
-                boxes = [upload(targets[:, :4], device)]
-                pooled = [roi_align(maps, boxes, 1, maps.shape[2] / pixels.shape[1], aligned=True) for maps in levels]
-                yield torch.cat(pooled, 1).flatten(1)
-                levels.clear()
-    finally:
-        for hook in hooks:
-            hook.remove()
+    rows = []
+    with ExitStack() as hooks, inference(detector) as device:
+        for layer in detector.fused_layers():
+            hooks.enter_context(layer.register_forward_hook(lambda _, __, maps: levels.append(maps)))
+        for pair, boxes in zip(pixels, targets):
+            detector.find(*as_images(upload(pair, device)).chunk(2))
+            corners = [upload(boxes[:, :4], device)]
+            pooled = [roi_align(maps, corners, 1, maps.shape[2] / pair.shape[1], aligned=True) for maps in levels]
+            rows.append(torch.cat(pooled, 1).flatten(1))
+            levels.clear()
+    return torch.cat(rows).cpu().numpy()

@@ -26,7 +26,7 @@ from gridlib.metrics.matching import Thresholds
 from gridlib.training import fit, seeded
 from gridlib.training.holdout import hold_out
 
-STEPS_A_DEFECT, LEAST_STEPS, MOST_STEPS = 15, 2000, 9000
+STEPS_A_DEFECT, LEAST_STEPS, MOST_STEPS = 15, 2000, 8000
 MOST_HELD_OUT = 100  # locations
 
 
@@ -92,10 +92,11 @@ class Inspector(Model):
             yield file, self._rows(views, min_score).assign(file=file)[self.columns]
 
     def _views(self, pair: tuple[io.ImageSource, io.ImageSource]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """A photo of unusual size may show more of the place, or the same in other pixels. Both readings are tried."""
+        """A photo of unusual size may show more of the place, or the same in other pixels. All readings are tried."""
         photos = aligned_pair(*pair)
         ratio = min(4, self.usual_side / max(photos[1].shape[:2]))
-        zooms = {*self.zooms, *(zoom * ratio for zoom in self.zooms if not 0.75 < ratio < 1.33)}
+        readings = np.geomspace(1, ratio, 1 + round(abs(np.log2(ratio))))
+        zooms = {round(zoom * reading, 3): zoom * reading for zoom in self.zooms for reading in readings}.values()
         return [zoomed(photos, zoom) for zoom in sorted(zooms, reverse=True)]
 
     def _rows(self, views: Sequence[tuple[np.ndarray, np.ndarray]], min_score: float | None) -> pd.DataFrame:
@@ -143,7 +144,7 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
 
     `method` may also be "CAG-Net" or a baseline such as "YOLOv8-d", in its slim size. `steps` grows with the labels.
     """
-    design, settings = named(method, lite_settings().scheduled(rate=8e-3) if method == "cag-lite" else slim_settings())
+    design, settings = named(method, lite_settings() if method == "cag-lite" else slim_settings())
     pairs = io.read_locations(folder)
     boxes = pairs.boxes[~pairs.boxes["difficult"]]
     if boxes.empty:

@@ -20,10 +20,8 @@ WIDTHS = (32, 48, 64)  # at 1/4, 1/8 and 1/16 of the side
 
 def plain_encoder() -> Stages:
     """Only convolutions, so what it learns on a crop holds on a photo of any size."""
-    starts = [
-        Conv2dNormActivation(inputs, width, kernel, stride)
-        for inputs, width, kernel, stride in zip((3, *WIDTHS), WIDTHS, (6, 3, 3), (4, 2, 2))
-    ]
+    stem = nn.Sequential(Conv2dNormActivation(3, 16, 4, 2, 1), Conv2dNormActivation(16, WIDTHS[0], 3, 2))
+    starts = [stem, *(Conv2dNormActivation(fine, coarse, 3, 2) for fine, coarse in pairwise(WIDTHS))]
     return Stages(nn.Sequential(start, Conv2dNormActivation(width, width, 3)) for start, width in zip(starts, WIDTHS))
 
 

@@ -46,7 +46,7 @@ class Settings:
         return replace(self, schedule=replace(self.schedule, **changes))
 
 
-def lite_settings(steps: int = 14_000) -> Settings:
+def lite_settings(steps: int = 8000) -> Settings:
     """The recipe of cag-lite, chosen on DeepPCB's validation pairs."""
     return Settings(
         size=320, crop=96, batch_size=16, schedule=Schedule("adamw", 4e-3, steps=steps, weight_decay=0.05, clip=5)

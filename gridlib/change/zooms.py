@@ -1,4 +1,4 @@
-"""Defects of any size, for a detector that knows sizes from about 10 to 100 pixels: a photo is read at several zooms."""
+"""Defects of any size, for a detector that knows 10 to 100 pixels: a photo is read at several zooms."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -98,7 +98,7 @@ def scan(detector: Detector, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> 
                 boxes = tile.own({key: values.cpu() for key, values in boxes.items()})
                 side = (boxes["boxes"][:, 2:] - boxes["boxes"][:, :2]).amax(1)
                 # Each zoom answers for its own range of sizes. The ranges overlap.
-                suits = (side > (1.5 * SMALLEST if level else 0)) & ((side < 0.8 * LARGEST) | (level == len(views) - 1))
+                suits = (side > (SMALLEST if level else 0)) & ((side < 0.8 * LARGEST) | (level == len(views) - 1))
                 boxes["boxes"] *= torch.from_numpy(back).float()
                 found.append({key: values[suits] for key, values in boxes.items()})
     merged = {key: torch.cat([boxes[key] for boxes in found]) for key in found[0]}

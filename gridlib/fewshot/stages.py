@@ -8,6 +8,7 @@ from gridlib.fewshot.backbones import Backbone, pool
 from gridlib.fewshot.episodes import way_labels
 from gridlib.fewshot.settings import FineTuning, Pretraining
 from gridlib.training.device import full_precision
+from gridlib.training.distributed import gathered
 
 
 def prototypes(support: Tensor) -> Tensor:
@@ -27,7 +28,7 @@ class Stage1(nn.Module):
         self.local_heads = losses.LocalHeads(backbone.width)
 
     def forward(self, views: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        return self.objective(self.backbone(views.flatten(0, 1)))
+        return self.objective(gathered(self.backbone, views.flatten(0, 1)))
 
     def objective(self, maps: Tensor) -> dict[str, Tensor]:
         """Eq. 4. `maps` holds the first view of every photo, then the second."""
@@ -61,7 +62,7 @@ class Stage2(nn.Module):
         self.backbone, self.settings = backbone, settings
 
     def forward(self, views: Tensor, n_shot: int, classes: Tensor) -> dict[str, Tensor]:
-        return self.objective(self.backbone(views.flatten(0, 2)), len(classes), n_shot)
+        return self.objective(gathered(self.backbone, views.flatten(0, 2)), len(classes), n_shot)
 
     def objective(self, maps: Tensor, n_way: int, n_shot: int) -> dict[str, Tensor]:
         features = pool(maps).unflatten(0, (2, n_way, -1)).permute(1, 2, 0, 3)  # way, photo, view, channel
@@ -81,7 +82,7 @@ class Stage2OnShots(nn.Module):
 
     def forward(self, views: Tensor, labels: Tensor) -> dict[str, Tensor]:
         self.backbone.eval()  # a handful of photos would spoil the BatchNorm statistics
-        features, labels = pool(self.backbone(views.flatten(0, 1))), labels.repeat(2)
+        features, labels = pool(gathered(self.backbone, views.flatten(0, 1))), labels.repeat(2)
         return stage_2_objective(features, labels, features, labels, self.centres, self.settings)
 
 

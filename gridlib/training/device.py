@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 
 def pick_device() -> torch.device:
-    """GRIDLIB_DEVICE if set, else CUDA when present."""
-    return torch.device(os.environ.get("GRIDLIB_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu"))
+    """GRIDLIB_DEVICE if set, else CUDA when present: under `torchrun`, this process's own GPU."""
+    name = os.environ.get("GRIDLIB_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if name == "cuda" and "LOCAL_RANK" in os.environ else name)
 
 
 def precision(device: torch.device) -> torch.dtype:

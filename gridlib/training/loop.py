@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from gridlib.training import distributed
 from gridlib.training.device import keep_freed_memory, pick_device, precision
 from gridlib.training.fingerprint import fingerprint
 from gridlib.training.progress import progress
@@ -33,11 +34,14 @@ def fit(
 
     With a `name`, the run is kept in the store: the same code, starting weights, data, schedule and seed get the
     finished run back, or resume it where it was stopped. What `after_epoch(epoch)` returns joins the history.
+    Under `torchrun` the processes share each batch, and the first one writes.
     """
     device = pick_device()
+    distributed.join(device)
     checkpoint = None
     if name is not None:
-        key = fingerprint(Stepper, method, batches, schedule, seed, after_epoch, device.type, precision(device))
+        hardware = device.type, precision(device), distributed.processes()
+        key = fingerprint(Stepper, method, batches, schedule, seed, after_epoch, hardware)
         name = re.sub(r"[^\w.]+", "-", name)[:80] + f"-{key}"
         if run_folder(name).exists():
             return open_run(name, method.to(device).eval())
@@ -45,13 +49,20 @@ def fit(
 
     keep_freed_memory()
     stepper = Stepper(method, batches, schedule, seed, device, after_epoch)
-    rows, seconds = _train(stepper, name, checkpoint, checkpoint_seconds)
+    try:
+        rows, seconds = _train(stepper, name, checkpoint, checkpoint_seconds)
+    except torch.OutOfMemoryError as error:
+        advice = f"Raise `pieces` in the schedule from {schedule.pieces}, or lower" if stepper.separable else "Lower"
+        raise MemoryError(
+            f"{device} ran out of memory. {advice} `batch_size` or the input's size in the settings."
+        ) from error
     method.eval()
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    run = Run(name or "", pd.DataFrame(rows, dtype="float32").rename_axis("step"), seconds, hardware)
-    if checkpoint is not None:
+    card = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    run = Run(name or "", pd.DataFrame(rows, dtype="float32").rename_axis("step"), seconds, card)
+    if checkpoint is not None and distributed.rank() == 0:
         save_run(run, method)
         checkpoint.unlink(missing_ok=True)
+    distributed.wait_for_all()
     return run
 
 
@@ -68,14 +79,15 @@ def _train(
 
     unread: list[dict[str, Tensor]] = []
     steps = range(len(rows), stepper.steps)
-    for step in progress(steps, name.rpartition("-")[0], done=len(rows)) if name else steps:
+    writes = checkpoint is not None and distributed.rank() == 0
+    for step in progress(steps, name.rpartition("-")[0], done=len(rows)) if name and writes else steps:
         unread.append(stepper(step))
         if len(unread) < STEPS_BETWEEN_READS and step + 1 < stepper.steps:
             continue
         for losses in unread:
             rows.append(_read(losses, len(rows)))
         unread.clear()
-        if checkpoint is not None and time.perf_counter() - saved > checkpoint_seconds:
+        if checkpoint and writes and time.perf_counter() - saved > checkpoint_seconds:
             saved = time.perf_counter()
             state = {part: holder.state_dict() for part, holder in stepper.stateful.items()}
             with atomically(checkpoint) as scratch:

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 
 from gridlib import actions
 from gridlib.actions import fefm, network, replay, srm
-from gridlib.actions.clips import PLANES
 from gridlib.actions.pathways import Pathways
+from gridlib.actions.planes import PLANES
 from gridlib.actions.segments import soft_nms
 from gridlib.actions.windows import Windows
 

@@ -7,7 +7,7 @@ import torch
 
 from gridlib import actions, book, scenes
 from gridlib.actions import motion, segments, windows
-from gridlib.actions.clips import PLANES, extract_steps
+from gridlib.actions.planes import PLANES, extract_steps
 from gridlib.actions.settings import Sampling
 from gridlib.training import Schedule, stored_folder
 from gridlib.training.store import write_rows

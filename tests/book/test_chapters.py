@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import jupytext
@@ -10,6 +11,8 @@ import pytest
 
 from gridlib.book.chapters import lay_out
 from gridlib.cli import main
+from gridlib.fewshot.frozen import BACKBONE
+from gridlib.training.pretrained import ModelUnavailable, model_folder
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted((ROOT / "notebooks").glob("*.py"))
@@ -18,6 +21,8 @@ each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
+    with suppress(ModelUnavailable):  # so that no chapter announces a download; offline, it says what to do
+        model_folder(BACKBONE)
     return tmp_path_factory.mktemp("store")
 
 
@@ -35,8 +40,8 @@ def test_runs_at_smoke_and_writes_its_figures(chapter, tmp_path, store, monkeypa
     assert named
     found = outputs(tmp_path / "notebooks" / f"{chapter.stem}.ipynb")
     assert [output for output in found if output.output_type != "display_data"] == []
-    recorded = Path("notebooks/results/recorded/fewshot.csv")
-    assert (tmp_path / recorded).read_bytes() == (ROOT / recorded).read_bytes()
+    for file in ROOT.glob("notebooks/results/recorded/*.csv"):
+        assert (tmp_path / file.relative_to(ROOT)).read_bytes() == file.read_bytes()
 
 
 @each_chapter

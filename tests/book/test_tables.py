@@ -71,6 +71,36 @@ def test_every_printed_row_of_2_scl_has_a_recorded_counterpart(dataset, monkeypa
     assert len(printed[key].merge(rows[key])) == len(printed) == 132
 
 
+@pytest.mark.parametrize("dataset", ["drawn", "deeppcb-field"])
+def test_every_printed_row_of_cag_net_has_a_recorded_counterpart(dataset, monkeypatch):
+    monkeypatch.setattr(results, "notebooks_folder", lambda: shipped_notebooks())
+    everything = book.with_variant(book.recorded("change"), "size", "row")
+    rows, printed = everything[everything.dataset == dataset], book.reported("cag-net-table-2")
+    printed = printed[(dataset == "drawn") | ~printed.metric.str.startswith("AP ")]  # boards have other classes
+    assert len(printed.merge(rows[rows.row == ""], on=["method", "metric"])) == len(printed) >= 19
+    assert len(book.reported("cag-net-table-3").merge(rows, on=["row", "metric"])) == 6
+    assert len(book.reported("cag-net-table-4").merge(everything, on=["method", "metric"])) == 21
+
+
+def test_every_printed_row_of_isas_has_a_recorded_counterpart(monkeypatch):
+    monkeypatch.setattr(results, "notebooks_folder", lambda: shipped_notebooks())
+    rows = book.with_variant(book.recorded("actions").query("dataset == 'drawn'"), "order", "row")
+    second, third = (book.reported(f"isas-table-{number}") for number in (2, 3))
+    for printed in (second, third):
+        printed["metric"] = (printed.scenario + ": " + printed.metric).str.removeprefix("all: ")
+    assert len(second.merge(rows[rows.variant == "forward"], on=["method", "metric"])) == len(second) == 65
+    assert len(third.merge(rows, on=["row", "metric"])) == len(third) == 20
+
+
+def test_deeppcb_field_keeps_the_boxes_and_adds_defect_free_pairs(public_data):
+    clean, field = book.data.pairs("deeppcb"), book.data.pairs("deeppcb-field")
+    assert field.photos.groupby("split").size().to_dict() == {"train": 100, "validation": 120, "test": 600}
+    first = field.where(split="test").photos.iloc[0]
+    wanted = clean.where(location=first.location).boxes.drop(columns="file")
+    assert field.where(file=first.file).boxes.drop(columns="file").equals(wanted)
+    assert len(field.where(split="test").boxes) == len(clean.where(split="test").boxes)
+
+
 def test_own_class_folders_are_split_by_class(tmp_path):
     scenes.write_photos(tmp_path, per_class=6, size=32)
     assert book.data.photos(tmp_path).groupby("split").label.nunique().to_dict() == {

@@ -19,6 +19,6 @@ def test_nearness_by_hand():
     assert not padding.any()
 
 
-def test_centre_loss_by_hand():
-    loss = centres.centre_loss(torch.full((3,), math.log(3)), torch.tensor([1, 0.5, 0]))
-    assert loss.item() == pytest.approx(-(0.25**2) * math.log(0.75) - (0.5**4 + 1) * 0.75**2 * math.log(0.25))
+def test_quality_focal_loss_by_hand():
+    loss = centres.quality_focal_loss(torch.full((3,), math.log(3)), torch.tensor([1, 0.75, 0]))
+    assert loss.tolist() == pytest.approx([-(0.25**2) * math.log(0.75), 0, -(0.75**2) * math.log(0.25)], abs=1e-6)

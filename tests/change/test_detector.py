@@ -11,6 +11,8 @@ from gridlib.change.crops import random_crop
 from gridlib.change.detector import operations
 from gridlib.change.pairs import CORNERS
 from gridlib.io import Pairs
+from gridlib.training import fingerprint
+from gridlib.training.augment import as_images
 
 
 def blocks(folder, count, defects=True):
@@ -50,6 +52,21 @@ def test_a_whole_set_without_defects_trains(method, box_loss, tmp_path):
     assert list(change.detect(detector, pairs).columns) == ["file", "label", "score", *CORNERS]
 
 
+@pytest.mark.parametrize("name", [f"{family}-{form}" for family in change.BASELINES for form in "cd"])
+def test_each_baseline_trains_with_and_without_defects_and_answers(name, tmp_path, device):
+    method, settings = change.named(name, replace(change.profile_settings(), crop=96))
+    try:
+        for defects in (False, True):
+            pairs = change.load_pairs(blocks(tmp_path, 2, defects), 128, classes=["blue", "red"])
+            detector, _ = change.trained(method, pairs, settings)
+    except change.MissingExtra as missing:
+        pytest.skip(str(missing))
+    before, found = fingerprint(detector), change.detect(detector, pairs)
+    assert list(found.columns) == ["file", "label", "score", *CORNERS]
+    assert found.xmax.le(192.01).all() and found.ymax.le(96.01).all()
+    assert fingerprint(detector) == before  # else its stored scores would never be found again
+
+
 def test_an_edited_label_trains_anew(tmp_path):
     settings, pairs = change.profile_settings(), blocks(tmp_path, 2)
     edited = replace(pairs, boxes=pairs.boxes.assign(xmax=pairs.boxes.xmax + 1))
@@ -80,3 +97,17 @@ def test_the_papers_model_takes_a_training_step_at_640_pixels(device):
     target = {"boxes": torch.tensor([[50.0, 60, 200, 180]], device=device), "labels": torch.tensor([6], device=device)}
     sum(detector(*torch.rand(2, 1, 3, 640, 640, device=device), [target]).values()).backward()
     assert all(parameter.grad.isfinite().all() for parameter in detector.parameters())
+
+
+@pytest.mark.parametrize("method", [change.CAGNet, change.BASELINES["Faster R-CNN"]])
+def test_the_fast_path_gives_the_plain_ones_boxes(method, tmp_path, device):
+    settings = change.profile_settings()
+    settings = replace(settings, size=96, head=replace(settings.head, anchor_sizes=(128, 192, 256, 320)), batch_size=4)
+    pairs = change.load_pairs(blocks(tmp_path, 4), settings.size)
+    detector, _ = change.trained(method, pairs, settings.scheduled(steps=100))
+    with torch.no_grad():
+        plain = detector.find(*as_images(torch.tensor(np.array(pairs.pixels), device=device)).unbind(1))
+    fast = change.detect(change.accelerated(detector), pairs).groupby("file", sort=False).head(1)
+    best = torch.stack([found["boxes"][0] for found in plain]).cpu().numpy()
+    assert fast[CORNERS].to_numpy() / pairs.scales == pytest.approx(best, abs=1.5)
+    assert fast.score.tolist() == pytest.approx([found["scores"][0].item() for found in plain], abs=0.03)

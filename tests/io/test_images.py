@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from gridlib.io import InputError, InputWarning, image_files, read_class_folders, read_image, read_pair
+from gridlib.io.images import image_size
 
 
 def difference(first, second):
@@ -160,3 +161,10 @@ def test_importing_is_light():
     code = "import sys, gridlib.io.public, gridlib.metrics; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "av", "scipy", "pooch", "cv2"} & set(modules)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_the_size_is_known_without_decoding(photo, name, orientation):
+    file = photo(name, orientation=orientation)
+    assert image_size(file) == read_image(file).shape[1::-1]

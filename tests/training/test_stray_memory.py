@@ -4,11 +4,14 @@ import ctypes
 import platform
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from gridlib import actions, change
-from gridlib.training import autocast
+from gridlib.actions.windows import RandomWindows
+from gridlib.change.crops import RandomCrops
+from gridlib.training import autocast, fit
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's M_PERTURB")
 
@@ -48,3 +51,24 @@ def test_cagnet(width, side):
     with autocast(torch.device("cpu")):
         levels = model.features(*torch.rand(2, 8, 3, side, side))
     assert gradients_are_finite(model, sum(level.square().mean() for level in levels))
+
+
+@pytest.mark.parametrize("name", [f"{family}-{form}" for family in change.BASELINES for form in "cd"])
+def test_change_baselines(name):
+    method, settings = change.named(name, change.profile_settings().scheduled(steps=2))
+    pixels = np.random.default_rng(0).integers(256, size=(1, 2, 128, 128, 3), dtype=np.uint8)
+    try:
+        detector = method(2, settings)
+    except change.MissingExtra as missing:
+        pytest.skip(str(missing))
+    fit(detector, RandomCrops(pixels, [np.float32([[30, 30, 70, 80, 1]])], 128, 2), settings.schedule)
+    assert all(parameter.isfinite().all() for parameter in detector.parameters())
+
+
+@pytest.mark.parametrize("network", [*dict.fromkeys(network for network, _ in actions.METHODS.values()), actions.Plain])
+def test_action_networks(network):
+    planes = np.random.default_rng(0).integers(256, size=(96, 10, 32, 32), dtype=np.uint8)
+    clip, settings = actions.Clip("", planes, 10, np.array([[1.0, 4, 0]]), ("a", "b")), actions.profile_settings()
+    model = network(2, settings)
+    fit(model, RandomWindows([clip], 96, 2, 1), settings.schedule)
+    assert all(parameter.isfinite().all() for parameter in model.parameters())

@@ -12,6 +12,7 @@ from gridlib.actions.continual import FineTune
 from gridlib.actions.network import ActionNetwork
 from gridlib.actions.replay import Replay
 from gridlib.actions.segments import dense_answers
+from gridlib.actions.settings import Settings
 from gridlib.actions.windows import STRIDE, Windows
 
 
@@ -58,11 +59,12 @@ class DERPlusPlus(ExperienceReplay):
     One batch from the memory serves both terms, so that it replays as much as the others do.
     """
 
-    logits: dict[Clip, Tensor]
+    def __init__(self, settings: Settings, capacity: int):
+        super().__init__(settings, capacity)
+        self.logits: dict[Clip, Tensor] = {}
 
     def method(self, network: ActionNetwork) -> nn.Module:
         if not self.memory:
-            self.logits = {}
             return network
         logits = [self.logits[clip] for clip in self.memory]
         return DarkReplay(network, self.settings.replay_weight, self.settings.dark_weight, logits)

@@ -16,6 +16,7 @@ from gridlib.actions.pathways import front, keep_signal_size
 from gridlib.actions.settings import Settings
 from gridlib.actions.temporal import Context
 from gridlib.actions.windows import STRIDE, Windows
+from gridlib.training import upload
 
 HEADS, MOMENTUM, CONFIDENT = 2, 0.95, 0.7
 
@@ -69,7 +70,7 @@ class Student(nn.Module):
 
 def tube_token_mix(planes: Tensor) -> tuple[Tensor, Tensor]:
     """Each window takes the same patches, at every step, from the one before it. Also gives the share that it kept."""
-    kept = torch.rand(len(planes), 1, 4, 4, device=planes.device) < torch.rand(len(planes), 1, 1, 1).to(planes.device)
+    kept = torch.rand(len(planes), 1, 4, 4, device=planes.device) < torch.rand_like(planes[:, 0, :1, :1, :1])
     tube = F.interpolate(kept.float(), planes.shape[3:])[:, None]
     return torch.where(tube > 0, planes, planes.roll(1, 0)), tube.flatten(1).mean(1)
 
@@ -77,7 +78,8 @@ def tube_token_mix(planes: Tensor) -> tuple[Tensor, Tensor]:
 def temporal_warp(planes: Tensor) -> Tensor:
     """Of every eight steps, keep 2, 4 or all 8, and repeat each until the next that is kept."""
     kept = torch.rand(planes.shape[1] // 8, 8).argsort(1) < 2 ** torch.randint(1, 4, ())
-    return planes[:, (torch.arange(planes.shape[1]) * kept.flatten()).cummax(0).values.clamp(min=kept.int().argmax())]
+    shown = (torch.arange(planes.shape[1]) * kept.flatten()).cummax(0).values.clamp(min=kept.int().argmax())
+    return planes[:, upload(shown, planes.device)]
 
 
 class SVFormer(ActionNetwork):

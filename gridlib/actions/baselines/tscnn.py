@@ -43,8 +43,9 @@ class TSCNN(ActionNetwork):
 
     def streams(self, windows: Windows) -> list[Outputs]:
         colour = self.standardize(windows.planes[:, ::STRIDE, PLANES["whole colour"]])
-        steps = torch.arange(0, windows.planes.shape[1], STRIDE)[:, None] + torch.arange(self.stacked_flows) - 1
-        flows = windows.planes[:, :, PLANES["whole flow"]][:, steps.clamp(0, windows.planes.shape[1] - 1)]
+        steps = torch.arange(-1, windows.planes.shape[1] + self.stacked_flows - 2, device=colour.device)
+        stacks = steps.clamp(0, windows.planes.shape[1] - 1).unfold(0, self.stacked_flows, STRIDE)
+        flows = windows.planes[:, :, PLANES["whole flow"]][:, stacks]
         return [self.colour(colour, windows.valid), self.flow(flows.flatten(2, 3), windows.valid)]
 
     def answer(self, windows: Windows) -> Outputs:

@@ -1,0 +1,1 @@
+"""gridlib beside its peers: `python -m benchmarks`."""

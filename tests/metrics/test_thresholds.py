@@ -1,0 +1,50 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import precision_recall_curve
+
+from gridlib import metrics
+
+TRUTH = pd.DataFrame(
+    [("a", 0, 10, "x"), ("a", 20, 30, "y"), ("b", 0, 10, "x")], columns=["video", "start", "end", "label"]
+)
+FOUND = pd.DataFrame(
+    [("a", 0, 10, "x", 0.9), ("c", 0, 5, "z", 0.8), ("b", 1, 10, "x", 0.6), ("d", 0, 5, "x", 0.2)],
+    columns=[*TRUTH, "score"],
+)
+
+
+def test_alarms_by_hand():
+    wanted = {"missed": 1 / 3, "wrong": 1 / 3, "false alarms": 1 / 2}
+    assert metrics.alarms(FOUND, TRUTH, "abcd", 0.5) == pytest.approx(wanted)
+    assert math.isnan(metrics.alarms(FOUND, TRUTH, "ab", 0.5)["false alarms"])
+    assert metrics.best_threshold(FOUND, TRUTH) == pytest.approx(0.4)
+
+
+def test_the_report_has_a_row_for_a_class_that_was_only_found_or_only_true():
+    report = metrics.report(FOUND, TRUTH, "abcd", 0.5, {"AP": 0.5})
+    assert report["to find"].to_dict() == {"x": 2, "y": 1, "z": 0, "all classes": 3}
+    assert report.loc["y", "missed"] == report.loc["z", "wrong"] == 1
+    assert report.loc["all classes", "AP"] == 0.5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_threshold_matches_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    real = random.random(60) < 0.5
+    found = pd.DataFrame(
+        {"video": range(60), "start": 0, "end": 1, "label": "x", "score": random.random(60) + real / 2}
+    )
+    precision, recall, cuts = precision_recall_curve(real, found.score)
+    wanted = cuts[(precision * recall / (precision + recall))[:-1].argmax()]
+    assert (found.score >= metrics.best_threshold(found, found[real])).equals(found.score >= wanted)
+
+
+def test_a_paired_difference_is_exact_when_both_are_the_same_and_else_is_their_gap():
+    groups = pd.Series(list("abcd"), list("abcd"))
+    same = metrics.map_interval(FOUND, TRUTH, 0.5, groups, "subjects", minus=FOUND)
+    assert (same.mean, same.low, same.high) == (0, 0, 0)
+    gap = metrics.map_interval(FOUND, TRUTH, 0.5, groups, "subjects", minus=FOUND[:1])
+    assert gap.mean == pytest.approx(0.25) and 0 <= gap.low < gap.high
