@@ -17,8 +17,8 @@
 # | Part | Paper | The task | Chapters |
 # |---|---|---|---|
 # | I | **2-SCL**: *Substation Abnormal Scene Recognition Based on Two-Stage Contrastive Learning* | name a fault from one or five photos of it | [data](10_fewshot_data.ipynb), [method](11_fewshot_method.ipynb), [comparison](12_fewshot_comparison.ipynb), [ablations](13_fewshot_ablations.ipynb), [sweeps](14_fewshot_sweeps.ipynb), [seeing it](15_fewshot_seeing.ipynb) |
-# | II | **CAG-Net**: *A Novel Change Attention Guided Network for Substation Defect Detection* | box the defects by comparing a photo with a reference | [data](20_change_data.ipynb), [method](21_change_method.ipynb) |
-# | III | **ISAS**: *Incremental Spatio-Temporal Augmented Sampling for Power Grid Operation Behavior Recognition* | find workers' actions in video, and keep doing so as the weather changes | [data](30_actions_data.ipynb), [method](31_actions_method.ipynb) |
+# | II | **CAG-Net**: *A Novel Change Attention Guided Network for Substation Defect Detection* | box the defects by comparing a photo with a reference | [data](20_change_data.ipynb), [method](21_change_method.ipynb), [comparison](22_change_comparison.ipynb), [ablations](23_change_ablations.ipynb), [sweeps](24_change_sweeps.ipynb), [heatmaps](25_change_seeing.ipynb) |
+# | III | **ISAS**: *Incremental Spatio-Temporal Augmented Sampling for Power Grid Operation Behavior Recognition* | find workers' actions in video, and keep doing so as the weather changes | [data](30_actions_data.ipynb), [method](31_actions_method.ipynb), [comparison](32_actions_comparison.ipynb), [ablations](33_actions_ablations.ipynb), [sweeps](34_actions_sweeps.ipynb), [seeing it](35_actions_seeing.ipynb), [THUMOS-14](36_actions_thumos.ipynb) |
 #
 # All three papers used private data, so nobody can reproduce their numbers. Their claims can still be tested, and we do
 # that on real public data and on a substation that the library draws for itself. Every picture in the book is drawn.
@@ -55,12 +55,14 @@ book.show(figure, "three_tasks.jpg")
 #
 # ## Choosing the data
 #
-# Each chapter has one line near its top that starts with `DATA =`. Change it to run the chapter on something else.
+# Each chapter on a paper has one line near its top that starts with `DATA =`. Change it to run the chapter on something else.
+# For a working model from your own files, go straight to [photos](40_own_photos.ipynb), [pairs](41_own_pairs.ipynb) or
+# [videos](42_own_videos.ipynb).
 #
 # | Part | Drawn | Real, after `gridlib data NAME` | Your own folder |
 # |---|---|---|---|
 # | I | `"drawn"` | `"defects-17"` | a folder a class |
-# | II | `"drawn"` | `"deeppcb"` | a folder a location: `reference.jpg`, photos, and their VOC XML |
+# | II | `"drawn"` | `"deeppcb"`; `"deeppcb-field"` is a harder variant | a folder a location: `reference.jpg`, photos, and their VOC XML |
 # | III | `"drawn"` | `"kth"`; `"kth-weather"` lays drawn weather over it | videos, and `labels.csv` with `video,start,end,label` |
 #
 # ## Choosing the size

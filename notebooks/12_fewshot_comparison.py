@@ -165,6 +165,17 @@ for data, rows in leads.groupby("dataset"):
     book.say(f"On **{data}**, 2-SCL wins {behind} of {len(rows)} pairings and loses {ahead}; the rest are ties.")
 
 # %% [markdown]
+# ## With a pretrained network
+#
+# All of the above start from scratch, as in the paper. [Our own recipe](40_own_photos.ipynb) starts from DINOv2, sees 224
+# pixels, and never sees the base classes. That is no fair contest, but it is what to use on your own photos.
+
+# %%
+ours = recorded.query("switch == 'with ridge'").assign(method="dinov2-ridge (ours, pretrained)")
+rows = pd.concat([table_rows.query("method == '2-SCL'"), ours]).query("metric == 'accuracy'")
+book.table(book.beside(rows, ["method", "backbone"], "shots"), "Recorded accuracy on the same episodes (%)")
+
+# %% [markdown]
 # ## Normal or abnormal (section 4.3)
 #
 # The paper defines its metrics for two classes, with *normal* as the positive one, yet its data has no normal class:

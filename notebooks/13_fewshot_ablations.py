@@ -89,7 +89,7 @@ book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now
 # "no contrastive loss" with ResNet-12, in both tables with different results; here it is one run.
 
 # %%
-recorded = book.with_variant(book.recorded("fewshot"), "backbone", "shots", "switch")
+recorded = book.with_variant(book.recorded("fewshot").query("method == '2-SCL'"), "backbone", "shots", "switch")
 printed = book.reported("2-scl-table-3")
 measured = recorded[recorded.backbone == resnet].merge(printed[["switch", "metric"]].drop_duplicates())
 caption = f"Table 3 (%): printed with ResNet-12, recorded with {resnet}"

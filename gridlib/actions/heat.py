@@ -27,7 +27,7 @@ def heatmaps(network: ISAS, clip: Clip, start: int, length: int, label: int, vie
 
     layers = [
         next(layer for layer in pathway.modules() if isinstance(layer, nn.Conv2d))
-        for name, pathway in network.pathways.networks.items()  # type: ignore[union-attr]
+        for name, pathway in network.pathways.networks.items()  # type: ignore[operator, union-attr]
         if name.startswith(view)
     ]
     with inference(network) as device, torch.enable_grad():

@@ -1,7 +1,6 @@
 """From videos and a table of their actions to a recognizer that can be used, scored, saved and taught more."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -68,16 +67,12 @@ class Recognizer(Model):
         lessons, (architecture, strategy) = [old.with_classes(classes) for old in self.lessons], METHODS[self.method]
         with seeded(seed):
             taught, held_out = teaching.split(videos, clips, self.settings.window, seed)
-            network = (
-                teaching.grown(self.network, architecture(len(classes), self.settings))
-                if lessons
-                else deepcopy(self.network)
-            )
-            if lessons:
-                taught = [
-                    teaching.with_known_actions(self.network, clip, self.classes, videos.classes, self.threshold)
-                    for clip in taught
-                ]
+            network = teaching.grown(self.network, architecture(len(classes), self.settings))
+            unlisted = [label for label in self.classes if label not in videos.classes]
+            taught = [
+                teaching.with_known_actions(self.network, self.classes, unlisted, self.threshold, clip)
+                for clip in taught
+            ]
             memory = teaching.teach(network, strategy, taught, lessons, self.settings, steps, seed)
         lessons = teaching.trimmed([*lessons, Lesson(name, memory, held_out)])
         scores = {"AP before": teaching.held_out_ap(self.network, self.classes, lessons)} if self.lessons else {}
@@ -105,8 +100,6 @@ class Recognizer(Model):
             while chunk := [step["planes"] for step in islice(steps, CHUNK)]:
                 yield np.stack(chunk)
 
-        if not seconds:
-            raise io.InputError(f"{file}: has no frames")
         scores, segments = streamed_answers(self.network, chunks())
         return segments_of(scores, (segments / rate).clip(0, seconds), self.classes)
 
@@ -140,7 +133,7 @@ class Recognizer(Model):
         lessons = [
             Lesson.restore(one, under(f"lesson{n}", tensors), rate, classes) for n, one in enumerate(facts["lessons"])
         ]
-        return cls(**facts | {"network": network, "settings": settings, "lessons": lessons})
+        return cls(facts["method"], network, settings, facts["classes"], facts["every"], lessons, facts["threshold"])
 
 
 def train(

@@ -32,7 +32,7 @@ class Settings:
     window: int = 256  # steps in a training window
     batch_size: int = 64
     steps_an_epoch: int = 17  # a third of the paper's 3,319 training videos, in batches of 64
-    schedule: Schedule = Schedule("adamw", 1e-4, epochs=40, weight_decay=0.05, warmup=0.25)
+    schedule: Schedule = Schedule("adamw", 1e-4, epochs=40, weight_decay=0.05, warmup=0.25, pieces=2)
     memory_share: float = 0.15  # the paper's 500 of 3,319
     threshold: float = 0.55  # eq. 18
     replay_weight: float = 0.6  # eq. 19

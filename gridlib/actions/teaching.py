@@ -1,6 +1,6 @@
 """One lesson for a recognizer: what is held out, what is replayed, and how the old behaviours are checked."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -54,13 +54,16 @@ def grown(old: ActionNetwork, new: ActionNetwork) -> ActionNetwork:
 
 
 def with_known_actions(
-    network: ActionNetwork, clip: Clip, known: list[str], labelled: Collection[str], threshold: float
+    network: ActionNetwork, known: list[str], unlisted: list[str], threshold: float, clip: Clip
 ) -> Clip:
-    """A table that never names a behaviour does not say that it is absent. The model labels that one itself."""
-    if set(known) <= set(labelled):
+    """A table that never names a behaviour does not say that it is absent, so the model labels that one itself.
+
+    A video that the table lists with no action at all is taken at its word.
+    """
+    if not unlisted or not len(clip.segments):
         return clip
     found = localize(network, [replace(clip, classes=tuple(known))])
-    found = found[(found["score"] >= threshold) & ~found["label"].isin(labelled)]
+    found = found[(found["score"] >= threshold) & found["label"].isin(unlisted)]
     rows = np.column_stack([found[["start", "end"]], found["label"].map(known.index)]).astype(float)
     shared = np.minimum(rows[:, None, 1], clip.segments[:, 1]) - np.maximum(rows[:, None, 0], clip.segments[:, 0])
     free = shared.clip(0).sum(1) < (rows[:, 1] - rows[:, 0]) / 4  # else it is the new behaviour, mistaken

@@ -1,14 +1,21 @@
 """Laying out the book and executing its chapters."""
 
+import multiprocessing
+import os
 import shutil
 import sys
 import time
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gridlib.training import profile
+import torch
+
+from gridlib.training import pick_device, profile
 from gridlib.training.store import atomically
+
+MOST_LANES = 3  # each kernel holds a few gigabytes
 
 
 def shipped_notebooks() -> Path:
@@ -52,22 +59,40 @@ def execute(chapter: Path) -> None:
 
 
 def run_book(folder: Path, prefixes: Sequence[str] = ("",)) -> list[Path]:
-    """Execute the chapters whose names start with one of `prefixes`, and return those that failed."""
-    from nbclient.exceptions import CellExecutionError, DeadKernelError
+    """Execute the chapters whose names start with one of `prefixes`, and return those that failed.
 
-    print(f"Profile: {profile()}")
+    Small networks use many cores badly, so on a CPU the parts run side by side. Not so while recording, which times
+    things and whose later chapters read what the earlier ones wrote.
+    """
+    print(f"Profile: {profile()}", flush=True)
     chapters = [chapter for chapter in lay_out(folder.absolute()) if chapter.name.startswith(tuple(prefixes))]
     if not chapters:
         raise ValueError(f"No chapter's name starts with {' or '.join(prefixes)}")
+    parts = [list(part) for _, part in groupby(chapters, key=lambda chapter: chapter.name[0])]
+    lanes = min(len(parts), torch.get_num_threads(), MOST_LANES)
+    if lanes == 1 or pick_device().type != "cpu" or profile() in ("study", "paper"):
+        return run_in_turn(chapters)
+    with multiprocessing.get_context("spawn").Pool(lanes, _use_threads, [torch.get_num_threads() // lanes]) as pool:
+        return [chapter for failed in pool.imap(run_in_turn, parts) for chapter in failed]
+
+
+def run_in_turn(chapters: Sequence[Path]) -> list[Path]:
+    from nbclient.exceptions import CellExecutionError, DeadKernelError
+
     failed = []
     for chapter in chapters:
-        print(f"{chapter.stem:32}", end="", flush=True)
         started = time.perf_counter()
         try:
             execute(chapter)
-            print(f"{time.perf_counter() - started:6.0f} s")
+            print(f"{chapter.stem:32}{time.perf_counter() - started:6.0f} s", flush=True)
         except (CellExecutionError, DeadKernelError) as error:
             failed.append(chapter)
-            print("failed", flush=True)
+            print(f"{chapter.stem:32}failed", flush=True)
             print(error, file=sys.stderr)
     return failed
+
+
+def _use_threads(count: int) -> None:
+    """For the kernels that this process starts."""
+    names = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
+    os.environ.update(dict.fromkeys(names, str(count)))

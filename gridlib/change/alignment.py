@@ -63,7 +63,8 @@ def sharpened(reference: np.ndarray, inspection: np.ndarray, found: Registration
             points += [(centre, centre + shift)] * (certainty > 0.2)
     if len(points) < 2 * PATCHES_A_SIDE:
         return found
-    matrix, agreed = cv2.findHomography(*np.float32(points).swapaxes(0, 1), cv2.RANSAC, 1.5)
+    sources, targets = np.array(points, np.float32).swapaxes(0, 1)
+    matrix, agreed = cv2.findHomography(sources, targets, cv2.RANSAC, 1.5)
     if matrix is None or agreed.sum() < 2 * PATCHES_A_SIDE:
         return found
     return Registration(found.matrix @ matrix, found.agreement)

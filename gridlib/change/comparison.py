@@ -24,7 +24,8 @@ def compare(reference: ImageSource, inspection: ImageSource, min_score: float | 
     coarsest, finest = min(1, USUAL_SIDE / side), min(1, MOST_SIDE / side)
     for zoom in np.geomspace(coarsest, finest, 1 + round(np.log(finest / coarsest) / np.log(3))):
         pixels, back = zoomed(pair, zoom)
-        unexplained = surprise(*pixels, coverage(before, registration.matrix @ np.diag([*back[:2], 1]), pixels[1]))
+        covered = coverage(before, registration.matrix @ np.diag([*back[:2], 1]), pixels[1])
+        unexplained = surprise(pixels[0], pixels[1], covered)
         found += [patches(unexplained, level) * [*back, 1] for level in LEVELS]
     rows = pd.DataFrame(distinct(np.concatenate(found)), columns=[*CORNERS, "score"]).assign(label="change")
     return rows.loc[rows["score"] >= least, ["label", "score", *CORNERS]]
@@ -32,8 +33,8 @@ def compare(reference: ImageSource, inspection: ImageSource, min_score: float | 
 
 def coverage(reference: np.ndarray, matrix: np.ndarray, inspection: np.ndarray) -> np.ndarray:
     """1 where the reference shows that part of the inspection photo, clear of both photos' rims; else 0."""
-    seen = np.ones(reference.shape[:2], np.uint8)
-    seen = cv2.warpPerspective(seen, matrix, inspection.shape[1::-1], flags=cv2.WARP_INVERSE_MAP)
+    whole = np.ones(reference.shape[:2], np.uint8)
+    seen = cv2.warpPerspective(whole, matrix, inspection.shape[1::-1], flags=cv2.WARP_INVERSE_MAP)
     return cv2.erode(seen, SLACK, iterations=3, borderValue=(0,)).astype(np.float32)
 
 

@@ -70,11 +70,10 @@ class Inspector(Model):
         self, source: Path, problems: Problems, min_score: float | None, reference: io.ImageSource | None = None
     ) -> Answers:
         if reference is not None:
-            own = absolute(reference) if isinstance(reference, str | Path) else None
-            photos = [file for file in listed(source, io.image_files, "photos") if file != own or file == source]
-            return self._answers(
-                [(io.read_image(reference) if own is None else own, file) for file in photos], problems, min_score
-            )
+            given = absolute(reference) if isinstance(reference, str | Path) else reference.copy()
+            own = given if isinstance(given, Path) and given != source else None
+            photos = [file for file in listed(source, io.image_files, "photos") if file != own]
+            return self._answers([(given, file) for file in photos], problems, min_score)
         if source.is_file():
             raise io.InputError(
                 f"{source}: a detector compares two photos; name its --reference, or a folder of locations"
@@ -95,8 +94,9 @@ class Inspector(Model):
         """A photo of unusual size may show more of the place, or the same in other pixels. All readings are tried."""
         photos = aligned_pair(*pair)
         ratio = min(4, self.usual_side / max(photos[1].shape[:2]))
-        readings = np.geomspace(1, ratio, 1 + round(abs(np.log2(ratio))))
-        zooms = {round(zoom * reading, 3): zoom * reading for zoom in self.zooms for reading in readings}.values()
+        most = max(1, 0.5 / self.zooms[0]) if ratio < 0.5 else 1  # a small defect in a huge photo is not shrunk away
+        readings = np.geomspace(most, ratio, 1 + round(abs(np.log2(most / ratio))))
+        zooms = {round(zoom * reading, 3) or zoom * reading for zoom in self.zooms for reading in readings}
         return [zoomed(photos, zoom) for zoom in sorted(zooms, reverse=True)]
 
     def _rows(self, views: Sequence[tuple[np.ndarray, np.ndarray]], min_score: float | None) -> pd.DataFrame:
@@ -136,7 +136,8 @@ class Inspector(Model):
         )
         network = method(len(facts["classes"]), settings)
         network.load_state_dict(tensors)
-        return cls(**facts | {"network": network, "settings": settings, "held_out": pd.DataFrame(**facts["held_out"])})
+        described = (facts[name] for name in ("classes", "zooms", "usual_side", "threshold"))
+        return cls(facts["method"], network, settings, *described, held_out=pd.DataFrame(**facts["held_out"]))  # type: ignore[misc]
 
 
 def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: int | None = None) -> Inspector:
@@ -151,34 +152,31 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
         raise io.InputError(
             f"{folder}: no photo has a defect marked. To find changes without labels, use change.compare"
         )
-    groups = pairs.photos.set_index("file", drop=False)[
-        "location" if pairs.photos["location"].nunique() > 2 else "file"
-    ]
-    held = hold_out(groups, boxes.set_index("file")["label"], MOST_HELD_OUT, seed)
-    taught, tested = pairs.where(file=groups.index.difference(held)), pairs.where(file=held)
-    if tested.boxes.empty:
-        warn_about("Too few pairs to hold out a defect, so the threshold and the report are optimistic", [folder])
-        taught = tested = pairs
-
+    taught, tested = _split(pairs, seed)
     zooms, side = choose_zooms(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
+    problems = Problems()
+    for part in (tested, taught):  # both, so that every mismatched pair is named before any training
+        with problems.collect():
+            tiles = training_tiles(part, pairs.classes, zooms)
+    problems.raise_any()
+
     settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), LEAST_STEPS, MOST_STEPS)))
     with seeded(seed):
         network = design(len(pairs.classes), settings)
-    inspector = Inspector(method, network, settings, pairs.classes, zooms, side, 0, pd.DataFrame())
-    problems = Problems()  # every mismatched pair is named before any training
-    list(
-        readable(
-            lambda pair: aligned_pair(*pair) and None,
-            list(zip(tested.photos["reference"], tested.photos["file"])),
-            problems,
-            "Aligning pairs",
-        )
-    )
-    with problems.collect():
-        tiles = training_tiles(taught, pairs.classes, zooms)
-    problems.raise_any()
     fit(network, RandomCrops(*tiles, settings.crop, settings.batch_size), settings.schedule, name=method, seed=seed)
+    inspector = Inspector(method, network, settings, pairs.classes, zooms, side, 0, pd.DataFrame())
     found = inspector._candidates(tested)
     inspector.threshold = metrics.best_threshold(found, tested.boxes)
     inspector.held_out = inspector._report(found, tested)
     return inspector
+
+
+def _split(pairs: io.Pairs, seed: int) -> tuple[io.Pairs, io.Pairs]:
+    """The pairs to train on, and those held out: whole locations, if there are more than two."""
+    photos, boxes = pairs.photos.set_index("file", drop=False), pairs.boxes[~pairs.boxes["difficult"]]
+    groups = photos["location" if photos["location"].nunique() > 2 else "file"]
+    held = hold_out(groups, boxes.set_index("file")["label"], MOST_HELD_OUT, seed)
+    if boxes["file"].isin(held).any():
+        return pairs.where(file=groups.index.difference(held)), pairs.where(file=held)
+    warn_about("Too few pairs to hold out a defect, so the threshold and the report are optimistic", groups.index)
+    return pairs, pairs

@@ -1,6 +1,6 @@
 """Running a detector over a picture larger than it can take at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from math import ceil, inf
 from typing import NamedTuple
@@ -29,9 +29,9 @@ class Tile(NamedTuple):
         return {key: values[inside] for key, values in {**found, "boxes": boxes}.items()}
 
 
-def tiles(height: int, width: int, side: int, overlap: int) -> Iterator[Tile]:
-    """An object no larger than `overlap` lies whole in the tile that owns it."""
-    for (rows, top, bottom), (columns, left, right) in product(*(_spans(n, side, overlap) for n in (height, width))):
+def tiles(shape: Sequence[int], side: int, overlap: int) -> Iterator[Tile]:
+    """For a (height, width). An object no larger than `overlap` lies whole in the tile that owns it."""
+    for (rows, top, bottom), (columns, left, right) in product(*(_spans(n, side, overlap) for n in shape)):
         yield Tile(rows, columns, (left, top, right, bottom))
 
 

@@ -80,8 +80,8 @@ def _records(files: list[tuple[Path, Path]], boxes: list[np.ndarray], zooms: lis
 
 def _instructive(pixels: np.ndarray, boxes: np.ndarray, seed: int) -> list[Tile]:
     """The tiles that own a defect; of the others, those that change most, and one at random."""
-    chosen, empty = [], []
-    for tile in tiles(*pixels.shape[1:3], TRAINING_TILE, OVERLAP):
+    chosen, empty = list[Tile](), list[Tile]()
+    for tile in tiles(pixels.shape[1:3], TRAINING_TILE, OVERLAP):
         (chosen if tile.owns(torch.from_numpy(boxes)).any() else empty).append(tile)
     empty.sort(key=lambda tile: -cv2.norm(*pixels[:, tile.rows, tile.columns]))
     rest = empty[EMPTY_TILES - 1 :]
@@ -93,7 +93,7 @@ def scan(detector: Detector, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> 
     found: Targets = []
     with inference(detector) as device, autocast(device):
         for level, (pixels, back) in enumerate(views):
-            for tile in tiles(*pixels.shape[1:3], TILE, OVERLAP):
+            for tile in tiles(pixels.shape[1:3], TILE, OVERLAP):
                 (boxes,) = detector.find(*as_images(upload(pixels[:, tile.rows, tile.columns], device)).chunk(2))
                 boxes = tile.own({key: values.cpu() for key, values in boxes.items()})
                 side = (boxes["boxes"][:, 2:] - boxes["boxes"][:, :2]).amax(1)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -28,7 +29,7 @@ from gridlib.training import inference, upload
 from gridlib.training.augment import as_images
 from gridlib.training.parallel import in_threads
 
-OURS, UNSURE = "dinov2-ridge", "unsure"
+OURS, UNSURE, THRESHOLD = "dinov2-ridge", "unsure", 0.15
 MOST_SHOTS = 20  # of each class, for a method that compares a photo with every shot
 
 
@@ -67,7 +68,7 @@ class Classifier(Model):
     classes: list[str]
     features: Tensor  # of the training photos
     labels: Tensor
-    threshold: float = 0.15
+    threshold: float
 
     def predict(
         self, photos: io.ImageSource | Iterable[io.ImageSource], min_score: float | None = None
@@ -116,7 +117,9 @@ class Classifier(Model):
         return pd.DataFrame([(file, name, score)], columns=self.columns)
 
     def _gist(self, features: Tensor) -> Tensor:
-        return features.flatten(1) if isinstance(self.network, Learner) else features[:, : self.network.width]
+        return F.normalize(
+            features.flatten(1) if isinstance(self.network, Learner) else features[:, : self.network.width]
+        )
 
     @cached_property
     def _known(self) -> tuple[Tensor, Tensor]:
@@ -190,5 +193,7 @@ def train(folder: str | Path, method: str = OURS, seed: int = 0, backbone: str |
         repeats = -(-2 * settings.n_shot // table.groupby("label")["file"].transform("size"))  # each is augmented anew
         photos = load_photos(table.loc[table.index.repeat(repeats)], settings.size)
         network, _ = trained(METHODS[method], photos, settings, seed)
+    # The papers' methods do not give probabilities, so there only a strange photo is unsure.
+    threshold = THRESHOLD if method == OURS else min(THRESHOLD, 0.5 / len(classes))
     features = describe(network, list(table["file"]), settings.size)
-    return Classifier(method, network, settings, list(classes), features, torch.from_numpy(labels))
+    return Classifier(method, network, settings, list(classes), features, torch.from_numpy(labels), threshold)

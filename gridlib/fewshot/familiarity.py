@@ -1,7 +1,6 @@
-"""Whether a photo is like any that a classifier was taught. Distances are one minus the cosine."""
+"""Whether a photo is like any that a classifier was taught. Photos are unit vectors here."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 # On DINOv2's class token, from the base and validation classes:
@@ -11,7 +10,7 @@ MARGIN, SOFTNESS = 1.45, 0.05
 
 
 def distances(queries: Tensor, known: Tensor) -> Tensor:
-    return 1 - F.normalize(queries) @ F.normalize(known).T
+    return 1 - queries @ known.T
 
 
 def reaches(known: Tensor, labels: Tensor, pretrained: bool) -> Tensor:

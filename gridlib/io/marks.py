@@ -26,7 +26,8 @@ def legible(classes: Sequence[str]) -> dict[str, str]:
 
 
 def colour_of(label: str, classes: Sequence[str]) -> tuple[int, ...]:
-    return tuple(colormaps["tab10"](classes.index(label) % 10, bytes=True)[:3]) if label in classes else (90, 90, 90)
+    shares = colormaps["tab10"](classes.index(label) % 10)[:3] if label in classes else (0.35,) * 3
+    return tuple(round(255 * share) for share in shares)
 
 
 def mark_photo(photo: ImageSource, rows: pd.DataFrame, classes: Sequence[str]) -> Image.Image:

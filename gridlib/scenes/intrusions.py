@@ -25,7 +25,7 @@ def draw_intrusions(seed: int, size: int = 320) -> tuple[np.ndarray, np.ndarray,
         (damage.nest if rng.random() < 0.35 else damage.litter)(spot, rng)
     reference, inspection = (develop(sheet.image, rng, white_balance=0.15) for sheet in (sheets[0], sheets[-1]))
     aim = cv2.getRotationMatrix2D((size / 2, size / 2), rng.uniform(-1.5, 1.5), rng.uniform(0.98, 1.02))
-    aim[:, 2] += rng.uniform(-0.025, 0.025, 2) * size
+    aim[:, 2] = aim[:, 2] + rng.uniform(-0.025, 0.025, 2) * size
     light = cv2.resize(rng.normal(0.85, 0.15, (3, 3)).clip(0.4), (size, size), interpolation=cv2.INTER_CUBIC)
     reference = cv2.warpAffine(reference, aim, (size, size), borderMode=cv2.BORDER_REPLICATE) * light[..., None]
     boxes = [changed_box(before.image, after.image) for before, after in pairwise(sheets)]

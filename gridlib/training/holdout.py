@@ -15,7 +15,8 @@ def hold_out(groups: pd.Series, labels: pd.Series, most: int, seed: int) -> pd.I
     """
     of_group = {name: Counter(rows) for name, rows in labels.groupby(groups[labels.index].to_numpy())}
     order = np.random.default_rng(seed).permutation(groups.unique()).tolist()
-    wanted, spare, held = min(most, max(1, round(SHARE * len(order)))), Counter(dict(labels.value_counts() // 2)), []
+    wanted, spare = min(most, max(1, round(SHARE * len(order)))), Counter(dict(labels.value_counts() // 2))
+    held: list[object] = []
     first = [name for name in order if name in of_group and of_group[name] <= spare][:1]  # one with something to find
     for name in dict.fromkeys(first + order):
         if len(held) < min(wanted, len(order) - 1) and (needs := of_group.get(name, Counter())) <= spare:

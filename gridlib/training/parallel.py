@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> Iterator[R]:
     """`map`, in order, working only a little ahead so that memory stays flat."""
-    workers = torch.get_num_threads()
+    workers = min(8, torch.get_num_threads())  # each may hold a pair of large photos
     waiting: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as threads:
         for item in progress(items, title):

@@ -18,7 +18,7 @@ AfterEpoch = Callable[[int], dict[str, float] | None]
 class Batches(Protocol):
     """A source of batches. Random choices come from torch's generator, which `fit` seeds anew at each step.
 
-    Set `separable = True` if the examples lie along the first axis and no loss compares two of them. Batches can then be
+    Set `separable = True` if the examples lie along the first axis and no loss compares two of them. A batch is then
     shared out among processes and `pieces`. Else the method shares the work itself, with `distributed.gathered`.
     """
 

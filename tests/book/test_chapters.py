@@ -74,13 +74,15 @@ def test_a_chapter_runs_as_a_script_from_anywhere(tmp_path):
     assert (tmp_path / "book/figures/three_tasks.jpg").exists()
 
 
-def test_a_failing_chapter_is_named_and_the_rest_still_run(tmp_path, capsys):
+@pytest.mark.parametrize("bad", ["97", "87"], ids=["in turn", "side by side"])
+def test_a_failing_chapter_is_named_and_the_rest_still_run(bad, tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     lay_out(tmp_path)
     header = CHAPTERS[0].read_text(encoding="utf-8").partition("# %%")[0]
-    (tmp_path / "notebooks/97_bad.py").write_text(f"{header}# %%\n1 / 0\n")
+    (tmp_path / f"notebooks/{bad}_bad.py").write_text(f"{header}# %%\n1 / 0\n")
     (tmp_path / "notebooks/98_good.py").write_text(f"{header}# %%\n1 + 1\n")
-    assert main(["book", str(tmp_path), "--only", "97", "98"]) == 1
-    assert "ZeroDivisionError" in capsys.readouterr().err
+    assert main(["book", str(tmp_path), "--only", bad, "98"]) == 1
+    assert "ZeroDivisionError" in capfd.readouterr().err
     assert [file.name for file in tmp_path.glob("notebooks/*.ipynb")] == ["98_good.ipynb"]
 
 

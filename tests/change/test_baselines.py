@@ -120,7 +120,7 @@ def test_each_small_box_lies_whole_in_exactly_one_tile_that_owns_it():
     for height, width in random.integers(40, 700, (30, 2)):
         corners = random.random((50, 2)) * (width - 40, height - 40)
         boxes = torch.tensor(np.hstack([corners, corners + random.uniform(1, 40, (50, 2))]))
-        parts = list(tiles(height, width, 128, 40))
+        parts = list(tiles((height, width), 128, 40))
         assert sum(tile.owns(boxes).int() for tile in parts).eq(1).all()
         for tile in parts:
             rows, columns, own = tile.rows, tile.columns, boxes[tile.owns(boxes)]

@@ -78,7 +78,7 @@ def test_ridge_matches_scikit_learn(count):
 
 
 def test_a_burst_of_one_moment_is_trusted_no_more_than_one_photo():
-    burst = torch.randn(1, 64) + 0.01 * torch.randn(8, 64)
+    burst = torch.nn.functional.normalize(torch.randn(1, 64) + 0.01 * torch.randn(8, 64))
     assert familiarity.reaches(burst, torch.zeros(8), True).item() == pytest.approx(familiarity.UNKNOWN_REACH)
 
 

@@ -60,6 +60,17 @@ def test_a_loaded_model_learns_a_new_behaviour_and_keeps_the_old_even_where_they
     assert list(model.predict(make.video(tmp_path / "all.mp4", moves, 13, 60)).label) == [name for *_, name in moves]
 
 
+def test_videos_listed_with_no_action_teach_what_is_none(recognizer, make, tmp_path):
+    for number in range(2):
+        make.video(tmp_path / f"{number}.mp4", [(2, 4.1, "aslant"), (6, 8.1, "aslant")], seed=number)
+    (tmp_path / "labels.csv").write_text("video,start,end,label\n0.mp4\n1.mp4")
+    model = deepcopy(recognizer)
+    before = model.predict(tmp_path, min_score=0).score.max()
+    with pytest.warns(io.InputWarning, match="optimistic"):
+        model.update(tmp_path, tmp_path / "labels.csv", steps=48)
+    assert not (model.predict(tmp_path, min_score=0).score > before / 2).any()
+
+
 def test_a_failed_update_leaves_the_model_as_it_was(recognizer, make, tmp_path, monkeypatch):
     def interrupted(network, *_):
         next(network.parameters()).data.zero_()

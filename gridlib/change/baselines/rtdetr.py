@@ -80,7 +80,7 @@ class RTDETR(Detector):
             return {"set": self.model(pair, labels=labels).loss}
 
     def find(self, reference: Tensor, inspection: Tensor) -> Targets:
-        parts = list(tiles(*inspection.shape[2:], self.side, self.side // 2))
+        parts = list(tiles(inspection.shape[2:], self.side, self.side // 2))
         pair = torch.cat(
             [stacked(*(one[..., rows, columns] for one in (reference, inspection))) for rows, columns, _ in parts]
         )

@@ -60,8 +60,8 @@ class YOLO(Detector):
             "bboxes": boxes / boxes.new_tensor([width, height] * 2),
         }
         with full_precision(boxes):
-            losses = sum(self.criterion(picks).loss(one, batch)[0] for picks, one in zip(self.picks, branches))
-        return dict(zip(GAINS, losses / len(targets)))  # type: ignore[call-overload]
+            losses = [self.criterion(picks).loss(one, batch)[0] for picks, one in zip(self.picks, branches)]
+        return dict(zip(GAINS, torch.stack(losses).sum(0) / len(targets)))
 
     def find(self, reference: Tensor, inspection: Tensor) -> Targets:
         from ultralytics.utils.tal import make_anchors
