@@ -14,7 +14,7 @@ from gridlib.actions import teaching
 from gridlib.actions.clips import load_clips, read_steps
 from gridlib.actions.lessons import Lesson
 from gridlib.actions.network import ActionNetwork
-from gridlib.actions.segments import CHUNK, TIOUS, segments_of, streamed_answers
+from gridlib.actions.segments import CHUNK, TIOUS, joined, segments_of, streamed_answers
 from gridlib.actions.settings import Settings, slim_settings
 from gridlib.actions.trials import METHODS
 from gridlib.io.folders import absolute
@@ -30,7 +30,7 @@ USUAL_STEPS = 60  # in an action. Slower actions are read at a lower rate
 
 @dataclass(repr=False, eq=False)
 class Recognizer(Model):
-    """`held_out` has the AP of each behaviour in each lesson, on videos that were never trained on."""
+    """Each folder that it was taught is one of its `lessons`."""
 
     kind = "recognizer"
     columns = ["video", "start", "end", "label", "score"]  # noqa: RUF012
@@ -42,6 +42,7 @@ class Recognizer(Model):
     every: int  # of this many steps, one is kept
     lessons: list[Lesson] = field(default_factory=list)
     threshold: float = 0.0
+    slow: list[str] = field(default_factory=list)  # behaviours that outlast a window, and so are found in pieces
 
     def predict(self, videos: str | Path, min_score: float | None = None) -> pd.DataFrame:
         """A row an action, in seconds from the first frame, for one video or a folder of them."""
@@ -49,7 +50,7 @@ class Recognizer(Model):
 
     def evaluate(self, folder: str | Path, table: str | Path) -> pd.DataFrame:
         """For each behaviour and all: AP over tIoU 0.3 to 0.7, and the errors at the model's threshold, as shares."""
-        videos, problems = io.read_videos(folder, table), Problems()
+        videos, problems = read_part(folder, table, tested=True), Problems()
         named = dict(zip(videos.videos["file"], videos.videos["video"]))
         found = self.table(rows for _, rows in self._answers(named, problems, 0))
         problems.raise_any()
@@ -57,7 +58,7 @@ class Recognizer(Model):
 
     def update(self, folder: str | Path, table: str | Path, seed: int = 0, steps: int | None = None) -> pd.DataFrame:
         """Learn new conditions or new behaviours, in place. Gives each one's held-out AP, before and after."""
-        return self._learn(io.read_videos(folder, table), absolute(folder).name, seed, steps)
+        return self._learn(read_part(folder, table), absolute(folder).name, seed, steps)
 
     def _learn(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
         classes = (*self.classes, *(label for label in videos.classes if label not in self.classes))
@@ -65,8 +66,9 @@ class Recognizer(Model):
         name += f" ({len(self.lessons) + 1})" * any(lesson.name == name for lesson in self.lessons)
         clips = load_clips(videos, self.settings.sampling, classes, every=self.every)
         lessons, (architecture, strategy) = [old.with_classes(classes) for old in self.lessons], METHODS[self.method]
+        roles = teaching.assign_roles(videos, lessons, seed)
         with seeded(seed):
-            taught, held_out = teaching.split(videos, clips, self.settings.window, seed)
+            taught, held_out = teaching.split(clips, roles["held"], self.settings.window)
             network = teaching.grown(self.network, architecture(len(classes), self.settings))
             unlisted = [label for label in self.classes if label not in videos.classes]
             taught = [
@@ -74,11 +76,14 @@ class Recognizer(Model):
                 for clip in taught
             ]
             memory = teaching.teach(network, strategy, taught, lessons, self.settings, steps, seed)
-        lessons = teaching.trimmed([*lessons, Lesson(name, memory, held_out)])
+        lesson = Lesson(name, videos.classes, dict(zip(roles["digest"], roles["held"])), memory, held_out)
+        lessons = teaching.trimmed([*lessons, lesson])
         scores = {"AP before": teaching.held_out_ap(self.network, self.classes, lessons)} if self.lessons else {}
         scores["AP after"] = teaching.held_out_ap(network, classes, lessons)
         self.threshold = metrics.best_threshold(*teaching.held_out_segments(network, classes, lessons))
         self.network, self.classes, self.lessons = network, list(classes), lessons
+        steps_each = usual_seconds(videos) * self.settings.sampling.rate / self.every
+        self.slow = sorted({*self.slow, *steps_each.index[steps_each > self.settings.window]})
         return pd.DataFrame(scores)
 
     def answers(self, source: Path, problems: Problems, min_score: float | None) -> Answers:
@@ -101,7 +106,8 @@ class Recognizer(Model):
                 yield np.stack(chunk)
 
         scores, segments = streamed_answers(self.network, chunks())
-        return segments_of(scores, (segments / rate).clip(0, seconds), self.classes)
+        found = segments_of(scores, (segments / rate).clip(0, seconds), self.classes)
+        return joined(found, self.slow, self.threshold) if self.slow else found
 
     def mark(self, file: Path, rows: pd.DataFrame) -> Image.Image:
         return mark_timeline(rows, self.classes, io.duration(file))
@@ -113,7 +119,7 @@ class Recognizer(Model):
         return sentence, teaching.held_out_ap(self.network, self.classes, self.lessons).to_frame("AP")
 
     def contents(self) -> tuple[Facts, Tensors]:
-        facts = {name: getattr(self, name) for name in ("method", "classes", "every", "threshold")}
+        facts = {name: getattr(self, name) for name in ("method", "classes", "every", "threshold", "slow")}
         facts, tensors = (
             facts | {"settings": asdict(self.settings), "lessons": []},
             prefixed("network", self.network.state_dict()),
@@ -133,7 +139,31 @@ class Recognizer(Model):
         lessons = [
             Lesson.restore(one, under(f"lesson{n}", tensors), rate, classes) for n, one in enumerate(facts["lessons"])
         ]
-        return cls(facts["method"], network, settings, facts["classes"], facts["every"], lessons, facts["threshold"])
+        return cls(
+            facts["method"],
+            network,
+            settings,
+            facts["classes"],
+            facts["every"],
+            lessons,
+            facts["threshold"],
+            facts["slow"],
+        )
+
+
+def read_part(folder: str | Path, table: str | Path, tested: bool = False) -> io.Videos:
+    """If the table's `split` marks some videos as "test", only those are scored, and never are they trained on."""
+    videos = io.read_videos(folder, table)
+    splits = set(videos.videos.get("split", ()))
+    if "test" not in splits:
+        return videos
+    if not tested and splits == {"test"}:
+        raise io.InputError(f"{table}: every video's split is test, which leaves none to train on")
+    return videos.where(split={"test"} if tested else splits - {"test"})
+
+
+def usual_seconds(videos: io.Videos) -> pd.Series:
+    return (videos.segments["end"] - videos.segments["start"]).groupby(videos.segments["label"]).median()
 
 
 def train(
@@ -145,10 +175,10 @@ def train(
     """
     if method not in METHODS:
         raise ValueError(f"No method {method!r}. Choose from {', '.join(METHODS)}")
-    videos, settings = io.read_videos(folder, table), slim_settings()
+    videos, settings = read_part(folder, table), slim_settings()
     if videos.segments.empty:
         raise io.InputError(f"{table}: lists no action")
-    lengths = (videos.segments["end"] - videos.segments["start"]).groupby(videos.segments["label"]).median()
+    lengths = usual_seconds(videos)
     # The quickest behaviour keeps at least eight steps.
     every = max(1, int(settings.sampling.rate * min(lengths.mean() / USUAL_STEPS, lengths.min() / 8)))
     with seeded(seed):

@@ -76,6 +76,18 @@ def segments_of(scores: np.ndarray, segments: np.ndarray, classes: Sequence[str]
     )
 
 
+def joined(found: pd.DataFrame, labels: Sequence[str], threshold: float) -> pd.DataFrame:
+    """For these labels, segments above the threshold that overlap become one, and weaker ones inside it go."""
+    parts = [found[~found["label"].isin(labels)]]
+    for _, rows in found[found["label"].isin(labels)].sort_values("start").groupby("label"):
+        sure, weak = rows[rows["score"] >= threshold], rows[rows["score"] < threshold]
+        stretch = (sure["start"] > sure["end"].cummax().shift()).cumsum()
+        whole = sure.groupby(stretch).agg({"start": "min", "end": "max", "label": "first", "score": "max"})
+        edges = whole[["start", "end"]].to_numpy().ravel()
+        parts += [whole, weak[edges.searchsorted((weak["start"] + weak["end"]) / 2) % 2 == 0]]
+    return pd.concat(parts, ignore_index=True)
+
+
 def localize(network: ActionNetwork, clips: Sequence[Clip]) -> pd.DataFrame:
     """Every candidate segment: video, start, end, label, score."""
     tables = [segments_of(*dense_answers(network, clip), clip.classes) for clip in clips]

@@ -1,7 +1,9 @@
 """One lesson for a recognizer: what is held out, what is replayed, and how the old behaviours are checked."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,18 +23,43 @@ from gridlib.io.problems import warn_about
 from gridlib.training.holdout import hold_out
 
 PASSES, LEAST_STEPS, MOST_STEPS = 60, 400, 4000
+VALIDATION = ("validation", "valid", "val")
 # Excerpts, of about a megabyte each:
 LEAST_REMEMBERED, MOST_REMEMBERED, MOST_HELD_OUT = 24, 120, 24
 
 
-def split(videos: Videos, clips: list[Clip], window: int, seed: int) -> tuple[list[Clip], list[Clip]]:
-    """The videos to train on, and excerpts of the others. Whole subjects are held out, if the table names several."""
-    table = videos.videos.set_index("video", drop=False)
-    groups = table["subject" if "subject" in table and table["subject"].nunique() > 5 else "video"]
-    held = hold_out(groups, videos.segments.set_index("video")["label"], MOST_HELD_OUT, seed)
-    taught, tested = ([clip for clip in clips if (clip.video in held) == wanted] for wanted in (False, True))
-    if not any(len(clip.segments) for clip in tested):
-        warn_about("Too few videos to hold out an action, so the threshold and the report are optimistic", table.index)
+def digest(file: Path) -> str:
+    """Knows a video again under another name, without reading hours of it."""
+    with file.open("rb") as stream:
+        return hashlib.sha256(stream.read(2**20) + str(file.stat().st_size).encode()).hexdigest()[:16]
+
+
+def assign_roles(videos: Videos, lessons: Sequence[Lesson], seed: int) -> pd.DataFrame:
+    """Each video's `digest`, and whether it is `held` out. An earlier lesson's choice stands, and then the table's own.
+
+    Otherwise a few videos are drawn, or whole subjects if the table names several.
+    """
+    table, earlier = (
+        videos.videos.set_index("video", drop=False),
+        {k: v for old in lessons for k, v in old.roles.items()},
+    )
+    digests = table["file"].map(digest)
+    new = table[~digests.isin(list(earlier))]
+    if "split" in new and new["split"].isin(VALIDATION).any():
+        held = new.index[new["split"].isin(VALIDATION)]
+    else:
+        groups = new["subject" if "subject" in new and new["subject"].nunique() > 5 else "video"]
+        held = hold_out(groups, videos.where(video=new.index).segments.set_index("video")["label"], MOST_HELD_OUT, seed)
+    return pd.DataFrame(
+        {"digest": digests, "held": [earlier.get(key, video in held) for video, key in digests.items()]}
+    )
+
+
+def split(clips: list[Clip], held: pd.Series, window: int) -> tuple[list[Clip], list[Clip]]:
+    """The videos to train on, and excerpts of the others."""
+    taught, tested = ([clip for clip in clips if held[clip.video] == wanted] for wanted in (False, True))
+    if not taught or not any(len(clip.segments) for clip in tested):
+        warn_about("Too few videos to hold out an action, so the threshold and the report are optimistic", held.index)
         taught = tested = clips
     return taught, excerpts(tested, MOST_HELD_OUT, 2 * window)
 
@@ -96,7 +123,7 @@ def teach(
 def trimmed(lessons: list[Lesson]) -> list[Lesson]:
     """So that the model's file stays bounded, though no lesson is ever dropped."""
     memory, held_out = (max(6, most // len(lessons)) for most in (MOST_REMEMBERED, 2 * MOST_HELD_OUT))
-    return [Lesson(lesson.name, lesson.memory[:memory], lesson.held_out[:held_out]) for lesson in lessons]
+    return [replace(one, memory=one.memory[:memory], held_out=one.held_out[:held_out]) for one in lessons]
 
 
 def held_out_segments(
@@ -108,11 +135,15 @@ def held_out_segments(
     lesson_of = dict(zip((clip.video for clip in clips), (lesson.name for lesson in lessons for _ in lesson.held_out)))
     found, truth = localize(network, [replace(clip, classes=tuple(classes)) for clip in clips]), truth_of(clips)
     found, truth = (table.assign(lesson=table["video"].map(lesson_of).astype(object)) for table in (found, truth))
-    return found.merge(truth[["lesson", "label"]].drop_duplicates()), truth
+    named = [(lesson.name, label) for lesson in lessons for label in lesson.behaviours]
+    return found.merge(pd.DataFrame(named, columns=["lesson", "label"], dtype=object)), truth
 
 
 def held_out_ap(network: ActionNetwork, classes: Sequence[str], lessons: Sequence[Lesson]) -> pd.Series:
+    """NaN for a behaviour with too few examples to hold one out."""
     found, truth = held_out_segments(network, classes, lessons)
-    parts = truth.groupby("lesson", sort=False)
-    scores = {name: metrics.segment_ap(found[found["lesson"] == name], rows, TIOUS) for name, rows in parts}
+    scores = {}
+    for lesson in lessons:
+        own, wanted = (table[table["lesson"] == lesson.name] for table in (found, truth))
+        scores[lesson.name] = metrics.segment_ap(own, wanted, TIOUS).reindex(lesson.behaviours)
     return pd.concat(scores, names=["lesson", "behaviour"])

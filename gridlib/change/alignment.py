@@ -8,7 +8,7 @@ import numpy as np
 from gridlib.change.registration import WORKING_SIDE, Registration, agreement, band_pass, detail, register, shrunk
 from gridlib.io import ImageSource, InputError, read_pair
 
-OUTLINE_AGREEMENT, FEATURELESS = 0.3, 6  # a correlation, and grey levels
+OUTLINE_AGREEMENT, BLANK = 0.3, 0.06
 PATCH, PATCHES_A_SIDE = 128, 6
 
 
@@ -23,11 +23,13 @@ def registered_pair(reference: ImageSource, inspection: ImageSource) -> tuple[np
     found = register(before, after)
     if found.agreement >= chance_agreement(after):
         return before, after, sharpened(before, after, found) if max(after.shape) > 3 * WORKING_SIDE else found
-    if is_featureless(before) or is_featureless(after) or outline_agreement(before, after, found) > OUTLINE_AGREEMENT:
+    # A blank wall agrees with nothing, not even with itself on another day.
+    is_blank = contrast(before) < BLANK and contrast(after) < 2 * BLANK
+    if is_blank or outline_agreement(before, after, found) > OUTLINE_AGREEMENT:
         return before, after, found
     first = reference if isinstance(reference, str | Path) else "the reference"
     second = inspection if isinstance(inspection, str | Path) else "The inspection photo"
-    raise InputError(f"{second}: does not seem to show the same place as {first}; no alignment makes them agree")
+    raise InputError(f"{second}: does not seem to show the same place as {first}, or is too dark or blocked")
 
 
 def chance_agreement(photo: np.ndarray) -> float:
@@ -36,9 +38,10 @@ def chance_agreement(photo: np.ndarray) -> float:
     return min(0.3, 0.15 * WORKING_SIDE / (height * width) ** 0.5)
 
 
-def is_featureless(photo: np.ndarray) -> bool:
-    """A blank wall agrees with nothing, not even with itself on another day."""
-    return np.quantile(np.abs(band_pass(_thumbnail(photo))), 0.75) < FEATURELESS
+def contrast(photo: np.ndarray) -> float:
+    """Of most of the photo, as a share of its brightness: a dim photo is not blank, nor is a black one."""
+    small = _thumbnail(photo)
+    return float(np.quantile(np.abs(band_pass(small)), 0.75) + 1) / (small.mean() + 1)
 
 
 def outline_agreement(reference: np.ndarray, inspection: np.ndarray, found: Registration) -> float:

@@ -69,10 +69,11 @@ class Inspector(Model):
     def answers(
         self, source: Path, problems: Problems, min_score: float | None, reference: io.ImageSource | None = None
     ) -> Answers:
+        photos = listed(source, io.image_files, "photos")
         if reference is not None:
             given = absolute(reference) if isinstance(reference, str | Path) else reference.copy()
-            own = given if isinstance(given, Path) and given != source else None
-            photos = [file for file in listed(source, io.image_files, "photos") if file != own]
+            if isinstance(given, Path) and given != source and not (photos := [one for one in photos if one != given]):
+                raise io.InputError(f"{source}: holds no photo but the reference")
             return self._answers([(given, file) for file in photos], problems, min_score)
         if source.is_file():
             raise io.InputError(
@@ -107,7 +108,7 @@ class Inspector(Model):
 
     def _candidates(self, pairs: io.Pairs) -> pd.DataFrame:
         problems = Problems()
-        answers = self._answers(list(zip(pairs.photos["reference"], pairs.photos["file"])), problems, 0)
+        answers = self._answers(_files(pairs), problems, 0)
         found = self.table(rows for _, rows in answers)
         problems.raise_any()
         return found
@@ -154,10 +155,11 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
         )
     taught, tested = _split(pairs, seed)
     zooms, side = choose_zooms(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
-    problems = Problems()
-    for part in (tested, taught):  # both, so that every mismatched pair is named before any training
-        with problems.collect():
-            tiles = training_tiles(part, pairs.classes, zooms)
+    problems = Problems()  # every mismatched pair is named before any training
+    for _ in readable(lambda pair: aligned_pair(*pair), _files(tested), problems, "Aligning pairs"):
+        pass
+    with problems.collect():
+        tiles = training_tiles(taught, pairs.classes, zooms)
     problems.raise_any()
 
     settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), LEAST_STEPS, MOST_STEPS)))
@@ -169,6 +171,10 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
     inspector.threshold = metrics.best_threshold(found, tested.boxes)
     inspector.held_out = inspector._report(found, tested)
     return inspector
+
+
+def _files(pairs: io.Pairs) -> list[tuple[io.ImageSource, Path]]:
+    return list(zip(pairs.photos["reference"], pairs.photos["file"]))
 
 
 def _split(pairs: io.Pairs, seed: int) -> tuple[io.Pairs, io.Pairs]:

@@ -16,23 +16,27 @@ from gridlib.change.pairs import CORNERS
 from gridlib.change.tiles import Tile, tiles
 from gridlib.io import Pairs
 from gridlib.io.models import readable
-from gridlib.io.problems import Problems
+from gridlib.io.problems import Problems, warn_about
 from gridlib.training import autocast, inference, stored_rows, upload
 from gridlib.training.augment import as_images
 
-SMALLEST, LARGEST = 10, 110  # pixels, after zooming
+SMALLEST, LARGEST, LEAST_AREA = 10, 110, 16  # pixels, after zooming
 TRAINING_TILE, OVERLAP, EMPTY_TILES = 320, 112, 3
 TILE = 1024
 RECORD = np.dtype([("pixels", np.uint8, (2, TRAINING_TILE, TRAINING_TILE, 3)), ("pair", int), ("window", float, 4)])
 
 
 def choose_zooms(boxes: pd.DataFrame) -> list[float]:
-    """The first shrinks as far as the small defects allow. Each further one is a quarter, for the large defects."""
+    """The first shrinks as far as every class's small or thin defects allow. Each next one is a quarter."""
     sides = boxes[CORNERS[2:]].to_numpy() - boxes[CORNERS[:2]].to_numpy()
-    small, large = np.quantile(np.sqrt(sides.prod(1)), 0.03), np.quantile(sides.max(1), 0.97)
+    sizes = pd.DataFrame({"small": np.minimum(np.sqrt(sides.prod(1)), 2.5 * sides.min(1)), "large": sides.max(1)})
+    by_class = sizes.groupby(boxes["label"].to_numpy())
+    small, large = by_class["small"].quantile(0.03).min(), by_class["large"].quantile(0.97).max()
     zooms = [min(1.0, float(2 ** np.ceil(np.log2(SMALLEST / small))))]
     while large * zooms[-1] > LARGEST:
         zooms.append(zooms[-1] / 4)
+    lost = boxes[sides.prod(1) * zooms[0] ** 2 <= LEAST_AREA]
+    warn_about("Boxes left out as too small to learn, or far smaller than the rest of their class", lost["file"])
     return zooms
 
 
@@ -55,7 +59,7 @@ def training_tiles(pairs: Pairs, classes: list[str], zooms: list[float]) -> tupl
         moved = boxes[pair][:, :4] / np.tile((across, down), 2) - np.tile((left, top), 2)
         inside = moved.clip(0, TRAINING_TILE)
         seen, whole = (np.prod(one[:, 2:] - one[:, :2], 1) for one in (inside, moved))
-        taught = (seen > 0.4 * np.minimum(whole, LARGEST**2)) & (whole > 4**2)
+        taught = (seen > 0.4 * np.minimum(whole, LARGEST**2)) & (whole > LEAST_AREA)
         targets.append(np.column_stack([inside, boxes[pair][:, 4]])[taught].astype(np.float32))
     return records["pixels"], targets
 

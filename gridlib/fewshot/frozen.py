@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -42,7 +43,12 @@ class Describer(nn.Module):
         self.checkpoint = {name: weights.half() for name, weights in checkpoint.items()}
         weights = {name: weights.float() for name, weights in self.checkpoint.items()}
         with quietly():
-            self.dino = Dinov2Model.from_pretrained(None, config=Dinov2Config(**self.config), state_dict=weights)
+            loaded: Any = Dinov2Model.from_pretrained(
+                None, config=Dinov2Config(**self.config), state_dict=weights, output_loading_info=True
+            )
+        self.dino, report = loaded
+        if missing := report["missing_keys"]:
+            raise ValueError(f"These are not the weights of a DINOv2 model: they lack {min(missing)} and others")
 
     @classmethod
     def pretrained(cls, source: str | Path = BACKBONE) -> "Describer":
@@ -50,7 +56,10 @@ class Describer(nn.Module):
         config = json.loads((folder / "config.json").read_bytes())
         if config.get("model_type") != "dinov2":
             raise ValueError(f"{source} is not a DINOv2 model, such as {BACKBONE}")
-        return cls(config, load_file(folder / "model.safetensors"))
+        try:
+            return cls(config, load_file(folder / "model.safetensors"))
+        except SafetensorError as error:
+            raise ValueError(f"{folder / 'model.safetensors'}: damaged ({error}); fetch it again") from error
 
     def forward(self, images: Tensor) -> Tensor:
         """(N, 3, H, W) to unit vectors. Their first `width` values are the last class token."""

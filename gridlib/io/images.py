@@ -126,7 +126,20 @@ def _black_and_white(photos: list[np.ndarray]) -> tuple[float, float]:
         return low, max(high, low + 1e-6)
     levels = values.astype(np.float32) * (255 / full)
     was_8_bit = (values.dtype != np.uint16 or full == 65535) and np.allclose(levels, levels.round(), rtol=0, atol=1e-3)
+    low, high = _without_stuck_pixels(photos, values, low, high)
     return (0, full) if was_8_bit or low == high or high - low > SLIVER * full else (low, high)
+
+
+def _without_stuck_pixels(photos: list[np.ndarray], values: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """The range of the values, leaving out lone pixels far beyond all patches: most thermal sensors have some."""
+    import cv2
+
+    patches = np.concatenate([cv2.medianBlur(photo.astype(np.float32), 3).ravel() for photo in photos])
+    patches = patches[np.isfinite(patches)]
+    if not patches.size or not (spread := np.ptp(patches)):
+        return low, high
+    usual = values[(values >= patches.min() - spread) & (values <= patches.max() + spread)]
+    return float(usual.min()), float(usual.max())
 
 
 def _rescale(photo: np.ndarray, black: float, white: float) -> np.ndarray:

@@ -9,13 +9,15 @@ from typing import Any, ClassVar, TypeVar
 import pandas as pd
 from PIL import Image
 
-from gridlib.io.folders import absolute
+from gridlib.io.classes import LABEL_SUFFIXES
+from gridlib.io.folders import absolute, files_under
 from gridlib.io.model_files import Facts, Tensors, write_model
 from gridlib.io.problems import InputError, Problems, warn_about
 from gridlib.training.parallel import in_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
+PAPERWORK = LABEL_SUFFIXES | {".xlsx", ".safetensors"}
 Answers = Iterator[tuple[Path, pd.DataFrame]]
 
 
@@ -86,6 +88,11 @@ def listed(source: Path, find: Callable[[Path], list[Path]], what: str) -> list[
         raise InputError(f"{source}: no such file or folder")
     if not (files := find(source) if source.is_dir() else [source]):
         raise InputError(f"{source}: holds no {what}")
+    if source.is_dir():
+        others = sorted(set(files_under(source)) - set(files))
+        warn_about(
+            f"Files left out because they are not {what}", (f for f in others if f.suffix.lower() not in PAPERWORK)
+        )
     return files
 
 

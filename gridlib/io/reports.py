@@ -11,6 +11,8 @@ from gridlib.io.models import Model
 from gridlib.io.problems import InputError, Problems
 from gridlib.training.store import atomically
 
+SIGNATURE = b"marked by gridlib"
+
 
 def write_csv(table: pd.DataFrame, file: str | Path) -> None:
     """UTF-8 with the mark that Excel looks for. Text that it would run as a formula gets an apostrophe in front."""
@@ -31,19 +33,29 @@ def write_report(model: Model, source: Path, out: Path, *options: Any) -> tuple[
         raise InputError(f"{out}: lies in the input folder, where nothing is ever written; choose another --out")
     if source.resolve().is_relative_to((out / "marked").resolve()):
         raise InputError(f"{source}: would be overwritten by the marked pictures; choose another --out")
+    pictures: set[Path] = set()
     try:
         for file, rows in model.answers(source, problems, *options):
             name = file.relative_to(root).as_posix()
             parts.append(rows.assign(**{model.columns[0]: name})[model.columns])
-            with problems.collect(), atomically(out / "marked" / f"{name}.jpg") as scratch:
-                model.mark(file, rows).save(scratch, quality=88)
+            pictures.add(picture := out / "marked" / f"{name}.jpg")
+            with problems.collect(), atomically(picture) as scratch:
+                model.mark(file, rows).save(scratch, quality=88, comment=SIGNATURE)
     finally:
-        if parts:
+        if parts or problems:
+            for stale in filter(_is_ours, set(out.glob("marked/**/*.jpg")) - pictures):
+                stale.unlink()
             write_csv(model.table(parts).round(3), out / "predictions.csv")
             numbered = [(shown, name) for name, shown in legible(model.classes).items() if shown != name]
             _write_or_remove(pd.DataFrame(numbered, columns=["shown as", "label"]), out / "legend.csv")
             _write_or_remove(pd.DataFrame({"problem": problems}), out / "problems.csv")
     return len(parts), problems
+
+
+def _is_ours(picture: Path) -> bool:
+    """Only an earlier run's pictures are removed, never one that somebody put beside them."""
+    with picture.open("rb") as stream:
+        return SIGNATURE in stream.read(100)
 
 
 def _write_or_remove(table: pd.DataFrame, file: Path) -> None:

@@ -17,10 +17,13 @@ def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> 
     """`map`, in order, working only a little ahead so that memory stays flat."""
     workers = min(8, torch.get_num_threads())  # each may hold a pair of large photos
     waiting: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(workers) as threads:
+    threads = ThreadPoolExecutor(workers)
+    try:
         for item in progress(items, title):
             waiting.append(threads.submit(function, item))
             if len(waiting) > 2 * workers:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        threads.shutdown(cancel_futures=True)  # an interrupt does not wait for work that has not begun

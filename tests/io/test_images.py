@@ -91,7 +91,7 @@ def test_temperatures_with_dead_pixels(photo):
 def test_a_pair_is_stretched_alike(photo):
     before = np.linspace(7000, 8000, 2400).reshape(40, 60).astype(np.uint16)
     after = before.copy()
-    after[0, 0] = 9000
+    after[:3, :3] = 9000
     reference, inspection = read_pair(photo("a.png", before), photo("b.png", after))
     assert difference(reference[1:], inspection[1:]) == 0
     assert (inspection[0, 0, 0], reference.max()) == (255, pytest.approx(127.5, abs=1))

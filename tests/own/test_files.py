@@ -142,6 +142,24 @@ def test_the_command_names_bad_files_keeps_the_rest_and_fails(detector, make, tm
         == 0
     )
     assert list(pd.read_csv(out / "predictions.csv").label) == ["red"]
+    assert [file.name for file in out.glob("marked/**/*.jpg")] == ["0.png.jpg"]
+
+    Image.new("RGB", (9, 9)).save(out / "marked/mine.jpg")
+    assert (
+        main(
+            [
+                *command[:2],
+                str(folder / "bay 2/0.png"),
+                *command[3:],
+                "--reference",
+                str(folder / "bay 0/reference.png"),
+            ]
+        )
+        == 1
+    )
+    assert pd.read_csv(out / "predictions.csv").empty and [file.name for file in out.glob("marked/*.jpg")] == [
+        "mine.jpg"
+    ]
 
 
 def test_names_stay_text_in_excel_and_in_a_notebook(classifier, root, tmp_path, monkeypatch):

@@ -14,6 +14,10 @@ from gridlib.change.zooms import choose_zooms
 from gridlib.training.holdout import hold_out
 
 
+def boxes_of(widths, heights, labels="defect"):
+    return pd.DataFrame({"file": "", "label": labels, "xmin": 0, "ymin": 0, "xmax": widths, "ymax": heights})
+
+
 def pasted(photo, box, colour=(220, 30, 30)):
     photo = photo.copy()
     photo[box[1] : box[3], box[0] : box[2]] = colour
@@ -64,8 +68,15 @@ def test_a_blank_wall_is_not_another_place(find):
     assert len(find(noisy[0], pasted(noisy[1], (90, 40, 108, 56)))) == 1
 
 
+def test_a_black_photo_or_a_dim_other_place_is_not_passed_as_free_of_defects(find, make):
+    for inspection in (make.yard(74) * 0, make.yard(76) // 6):
+        with pytest.raises(io.InputError, match="same place"):
+            find(make.yard(74), inspection)
+
+
 def test_a_thermal_pair_is_stretched_alike(make):
     cold = (7000 + 4.0 * make.yard(73)[..., 0]).astype(np.uint16)
+    cold[5, 5], cold[90, 9] = 0, 65535  # a dead pixel and a stuck one
     hot = pasted(cold, (60, 50, 80, 70), 8600)
     assert change.compare(cold, hot)[CORNERS].to_numpy() == pytest.approx(np.array([[60, 50, 80, 70]]), abs=3)
 
@@ -112,7 +123,12 @@ def test_the_papers_methods_train_and_are_saved(method, make, tmp_path, device):
     ("sides", "zooms"), [([30, 40], [0.5]), ([6, 60], [1]), ([400, 900], [1 / 32]), ([30, 2000], [0.5, 1 / 8, 1 / 32])]
 )
 def test_zooms_keep_small_defects_and_fit_large_ones(sides, zooms):
-    assert choose_zooms(pd.DataFrame({"xmin": 0, "ymin": 0, "xmax": sides * 20, "ymax": sides * 20})) == zooms
+    assert choose_zooms(boxes_of(sides * 20, sides * 20)) == zooms
+
+
+def test_a_rare_class_and_a_thin_one_get_their_zoom():
+    assert choose_zooms(boxes_of(*[[200] * 490 + [30] * 10] * 2, ["common"] * 490 + ["rare"] * 10)) == [0.5]
+    assert choose_zooms(boxes_of([400], [6])) == [1, 0.25]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -82,6 +82,12 @@ def test_a_burst_of_one_moment_is_trusted_no_more_than_one_photo():
     assert familiarity.reaches(burst, torch.zeros(8), True).item() == pytest.approx(familiarity.UNKNOWN_REACH)
 
 
+def test_a_backbone_with_other_weights_is_refused_not_left_random(classifier):
+    weights = {f"other.{name}": value for name, value in classifier.network.checkpoint.items()}
+    with pytest.raises(ValueError, match="not the weights of a DINOv2"):
+        frozen.Describer(classifier.network.config, weights)
+
+
 def test_offline_it_says_how_to_supply_the_model(root, classifier, monkeypatch, capsys):
     def offline(*_):
         raise ConnectionError

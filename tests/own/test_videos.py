@@ -120,8 +120,41 @@ def test_slow_actions_are_read_at_a_lower_rate(make, tmp_path):
     )
 
 
+def test_the_pieces_of_a_long_action_are_joined():
+    rows = [
+        (0, 8, "slow", 0.7),
+        (6, 15, "slow", 0.9),
+        (7, 9, "slow", 0.1),
+        (30, 38, "slow", 0.2),
+        (1, 2, "quick", 0.8),
+        (1.5, 3, "quick", 0.6),
+    ]
+    found = actions.segments.joined(pd.DataFrame(rows, columns=["start", "end", "label", "score"]), ["slow"], 0.5)
+    assert sorted(map(tuple, found.to_numpy())) == sorted([(0, 15, "slow", 0.9), *rows[3:]])
+
+
+def test_the_tables_split_is_honoured_and_a_held_out_video_stays_so(make, tmp_path, monkeypatch):
+    def teach(network, strategy, clips, *_):
+        taught.append({clip.video for clip in clips})
+        return []
+
+    (folder, table), taught = make.videos(tmp_path / "videos", 4), []
+    monkeypatch.setattr(teaching, "teach", teach)
+    rows = pd.read_csv(table)
+    rows.assign(split=rows.video.map({"0.mp4": "test", "1.mp4": "Validation"}).fillna("train")).to_csv(
+        marked := tmp_path / "split.csv"
+    )
+    model = actions.train(folder, marked)
+    assert model.evaluate(folder, marked).loc["all classes", "to find"] == 2
+    model.save(tmp_path / "model")
+    gridlib.load(tmp_path / "model").update(folder, table, seed=5)
+    assert taught == [{"2.mp4", "3.mp4"}, {"0.mp4", "2.mp4", "3.mp4"}]
+
+
 def test_a_broken_video_is_named_and_the_others_are_kept(recognizer, make, tmp_path):
     make.video(tmp_path / "good.mp4", MOVES)
     (tmp_path / "bad.mp4").write_bytes(b"not a video")
-    with pytest.warns(io.InputWarning, match=r"bad\.mp4"):
+    (tmp_path / "camera.dav").write_bytes(b"another format")
+    with pytest.warns(io.InputWarning) as caught:
         assert set(recognizer.predict(tmp_path).video) == {"good.mp4"}
+    assert "camera.dav" in str(caught[0].message) and "bad.mp4" in str(caught[1].message)
