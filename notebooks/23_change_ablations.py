@@ -134,5 +134,6 @@ for outcome, rows in [("help", gains[gains.low > 0]), ("hurt", gains[gains.high 
     book.say(f"**Steps that clearly {outcome} at this budget:** {'; '.join(cases) or 'none'}.")
 
 # %% [markdown]
-# Each row rests on one training seed, and its interval covers only the choice of test locations. The printed gains, of
+# These are the gains of a short run from scratch, which favours whatever learns fast. The paper starts its ELGCA encoder from
+# pretrained weights, and trains far longer. Each row rests on one training seed, and its interval covers only the choice of test locations. The printed gains, of
 # 0.6 to 3.8 points, are also from single runs.

@@ -53,6 +53,7 @@ class Results:
         store_folder().mkdir(parents=True, exist_ok=True)
         with FileLock(store_folder() / "results.lock"), atomically(_recorded_file(self.part)) as scratch:
             rows = pd.concat([_read(self.part), self.frame[self.frame["dataset"].isin(NAMED)]])
+            rows = rows.astype(dict.fromkeys(["value", "low", "high", "seconds"], float))
             rows = rows.drop_duplicates(KEY, keep="last").sort_values(KEY)
             rows.to_csv(scratch, index=False, float_format="%.5g", lineterminator="\n")
 

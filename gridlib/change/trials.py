@@ -73,9 +73,9 @@ class Trial:
         return metrics.map_interval(self.found, test.truth, iou, test.locations, "locations", minus=other)
 
     def late_fall(self) -> float:
-        """The share by which the loss fell from the fourth fifth of training to the last: near 0 once converged."""
+        """The share by which the median loss fell from the fourth fifth of training to the last: 0 once converged."""
         total, fifth = self.run.history.sum(axis=1), max(1, len(self.run.history) // 5)
-        return 1 - total[-fifth:].mean() / total[-2 * fifth : -fifth].mean()
+        return 1 - total[-fifth:].median() / total[-2 * fifth : -fifth].median()
 
     def alarms(self) -> dict[str, float]:
         """On the test pairs, at the threshold that does best on the validation pairs."""

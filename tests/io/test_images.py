@@ -93,7 +93,7 @@ def test_a_pair_is_stretched_alike(photo):
     after = before.copy()
     after[:3, :3] = 9000
     reference, inspection = read_pair(photo("a.png", before), photo("b.png", after))
-    assert difference(reference[1:], inspection[1:]) == 0
+    assert difference(reference[3:], inspection[3:]) == 0
     assert (inspection[0, 0, 0], reference.max()) == (255, pytest.approx(127.5, abs=1))
 
 
