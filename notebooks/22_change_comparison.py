@@ -70,7 +70,8 @@ book.table(pd.DataFrame(sizes, ["size", "million parameters"]).T, f"The methods 
 # ## One budget for all
 #
 # Every detector starts from scratch and sees the same crops in the same order. For the recorded results, each family
-# gets the best of three learning rates, by short runs on the last data set's validation pairs. `cag-lite` keeps the
+# gets the best of three learning rates, by short runs on the last data set's validation pairs (the lowest, if none learns
+# anything that soon). `cag-lite` keeps the
 # default rate, but it has an edge that the others lack: we chose its stem and its loss on both sets' validation pairs.
 
 

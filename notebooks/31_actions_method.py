@@ -155,7 +155,7 @@ book.source(replay.distillation_loss, replay.Rehearsal.forward)
 # ## Training, one task after another
 
 # %%
-learned = actions.learn_in_turn(actions.ISAS, actions.SelectiveReplay, train, settings)
+learned = actions.learn_in_turn(actions.ISAS, actions.SelectiveReplay, train, settings, watched=tasks("validation"))
 book.show(book.loss_curves(learned.runs), "actions/losses.png")
 
 # %% [markdown]

@@ -61,8 +61,8 @@ book.source(
 # %% [markdown]
 # ## Training
 #
-# The paper goes from easy weather to hard, where there is little to forget. So we also run the *reversed* order. On real
-# footage we run one sequence of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
+# The paper goes *forward* from easy weather to hard. What is forgotten depends on the order, so the drawn videos also run
+# *reversed*. On real footage we run one of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
 #
 # For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
 # validation videos. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
@@ -77,7 +77,7 @@ def run(name, data, order):
 orders = {"kth": ["forward"], "kth-weather": ["reversed"]}
 sequences = [(data, order) for data in datasets for order in orders.get(data, ["forward", "reversed"])]
 names = list(methods) if recording else ["ISAS", "fine-tune", "isas-lite"]
-for data, order in sequences if recording else [(data, "reversed") for data in datasets]:
+for data, order in sequences if recording else [(data, "forward") for data in datasets]:
     trials = {name: run(name, data, order) for name in names}
     for name, trial in trials.items():
         scores = trial.scores() | {"window AP": trial.window_ap(), "mAP change": trial.map(minus=trials["ISAS"])}
@@ -121,12 +121,12 @@ book.table(
 # ## What the gap hides
 #
 # A model that learns nothing has no gap. Below, each row is the model after one more task, and each column a test. Reading
-# down a column, a fall below the diagonal is forgetting.
+# down a column, a fall below the diagonal is forgetting. These are the drawn videos, in the paper's order.
 
 # %%
-steps = recorded.query("dataset == 'drawn' and variant == 'reversed'")
+steps = recorded.query("dataset == 'drawn' and variant == 'forward'")
 steps = steps.join(steps.metric.str.extract(r"after (?P<after>.+), on (?P<on>.+)")).dropna(subset="on")
-weathers = ["rainy", "cloudy", "sunny"]
+weathers = ["sunny", "cloudy", "rainy"]
 figure, grid = plt.subplots(3, 3, figsize=(7.5, 6), sharex=True, sharey=True)
 for axes, (name, rows) in zip(grid.flat, steps[steps.after != "all"].groupby("method", sort=False)):
     matrix = 100 * rows.pivot_table("value", "after", "on").loc[weathers, weathers]

@@ -43,7 +43,7 @@ splits = {data: load(data, settings.sampling) for data in datasets}
 # ## The variants
 #
 # The paper does not define its baseline. Ours has the same pathways and heads, a plain encoder of one scale, and is
-# fine-tuned task after task. Tasks run from hard weather to easy, the order in which there is something to forget.
+# fine-tuned task after task. Tasks run reversed, from hard weather to easy, so that only the memory keeps the hardest.
 
 # %%
 book.source(Plain)

@@ -50,7 +50,7 @@ book.show(figure, "actions/contest.png")
 # %% [markdown]
 # ## The sweeps
 #
-# Tasks run from hard weather to easy, the order in which there is something to forget. These are test scores, to be read
+# Tasks run reversed, as in [the ablations](33_actions_ablations.ipynb). These are test scores, to be read
 # and not to be chosen from: no other chapter uses them.
 
 # %%

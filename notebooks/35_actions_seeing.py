@@ -30,7 +30,7 @@ DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with t
 
 settings, videos, overlay = actions.profile_settings(), book.data.videos(DATA), book.data.overlay(DATA)
 splits = actions.load_splits(videos, settings.sampling, overlay)
-learned = actions.learn_in_turn(*actions.METHODS["ISAS"], splits.train, settings)
+learned = actions.trial(actions.METHODS["ISAS"], splits, settings).learned
 clips = {name: max(tests, key=lambda clip: len(clip.segments)) for name, tests in splits.test.items()}
 found = actions.localize(learned.network, list(clips.values()))
 

@@ -97,7 +97,7 @@ def learn_in_turn(
     with seeded(seed):
         network = architecture(len(everything[0].classes), settings)
         for task, clips in learner.plan(tasks).items():
-            learner.watch = partial(_watch, network, watched[task]) if watched and task in watched else None
+            learner.watch = partial(_watch, network, watched[task]) if watched and watched.get(task) else None
             runs[task] = learner.learn(network, clips, f"{architecture.__name__} {task}", seed)
             networks[task] = deepcopy(network)
     return Learned(networks, runs, learner)

@@ -97,7 +97,8 @@ def loss_curves(runs: Mapping[str, Run]) -> Figure:
     """One panel a run, one smoothed line a loss."""
     figure, grid = plt.subplots(1, len(runs), squeeze=False)
     for axes, (title, run) in zip(grid.flat, runs.items()):
-        smooth = run.history.rolling(max(1, len(run.history) // 25), min_periods=1).mean()
+        losses = run.history.dropna(axis=1)  # without what was only measured after each epoch
+        smooth = losses.rolling(max(1, len(run.history) // 25), min_periods=1).mean()
         smooth.plot(ax=axes, title=title, xlabel="step", ylabel="weighted loss", ylim=(0, None))
     return figure
 

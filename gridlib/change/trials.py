@@ -16,6 +16,7 @@ from gridlib.io import Pairs
 from gridlib.training import Run, stored
 
 RATE_FACTORS = (1 / 4, 1, 4)
+NOTHING_LEARNT = 0.02  # scores below this tie, and the lowest rate wins
 TUNING_SHARE = 0.2  # of the steps, for each rate
 
 SIZES = {  # slim, and at the paper's scale
@@ -100,7 +101,8 @@ def tuned(method: type[Detector], splits: Splits, settings: Settings) -> Setting
 
     def validation_map(rate: float) -> float:
         detector, _ = trained(method, splits.train, short.scheduled(rate=rate))
-        return metrics.box_map(stored(detect, detector, splits.validation), splits.validation.truth, (0.33, 0.5))
+        score = metrics.box_map(stored(detect, detector, splits.validation), splits.validation.truth, (0.33, 0.5))
+        return max(NOTHING_LEARNT, score)
 
     return settings.scheduled(
         rate=max((factor * settings.schedule.rate for factor in RATE_FACTORS), key=validation_map)
