@@ -65,7 +65,7 @@ book.source(
 # *reversed*. On real footage we run one of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
 #
 # For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
-# validation videos. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
+# validation videos, in reversed order. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
 
 
 # %%
@@ -146,7 +146,7 @@ figure, grid = plt.subplots(1, 2, figsize=(10, 4.2), sharex=True)
 for axes, (order, rows) in zip(grid, recorded.query("metric == 'mAP change' and method != 'ISAS'").groupby("variant")):
     book.points(axes, rows, "method", "mAP minus ISAS's (points)")
     axes.set_title(f"{order} order")
-figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, title="recorded on")
+    axes.legend(title="recorded on", loc="lower left")
 book.show(figure, "actions/comparison.png")
 
 # %%

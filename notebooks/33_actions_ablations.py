@@ -124,6 +124,7 @@ for axes, (data, of_data) in zip(grid.flat, curves.groupby("dataset")):
     for task in (1, 2):
         axes.axvline(task * of_data.choice.max() / 3 + 0.5, color="0.4", linestyle=":")
     axes.set(title=f"{data}: rainy, cloudy, sunny", xlabel="epoch", ylabel="validation mAP (%)")
+    axes.locator_params("x", integer=True)
 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "actions/curves.png")
 

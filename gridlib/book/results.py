@@ -16,6 +16,7 @@ from gridlib.training.store import atomically
 
 KEY = ["dataset", "method", "variant", "seed", "metric", "profile"]
 COLUMNS = [*KEY[:-1], "value", "low", "high", "over", "profile", "device", "seconds", "commit"]
+OURS = ("cag-lite", "isas-lite", "isas-lite joint")
 
 
 class Results:
@@ -93,7 +94,8 @@ def beside(measured: pd.DataFrame, rows: list[str], columns: str, printed: pd.Da
     order = cells.iloc[place.sort_values(rows).index][rows].drop_duplicates().set_index(rows).index
     wide = cells.pivot_table("text", rows, ["dataset", columns], aggfunc="first", sort=False)
     blocks = cells.iloc[place.sort_values(["dataset", columns]).index][["dataset", columns]].drop_duplicates()
-    return wide.reindex(order, columns=pd.MultiIndex.from_frame(blocks)).rename_axis(columns=[None, None])
+    wide = wide.reindex(order, columns=pd.MultiIndex.from_frame(blocks)).rename_axis(columns=[None, None])
+    return wide.rename(index={name: f"{name} (ours)" for name in OURS})
 
 
 def _recorded_file(part: str) -> Path:
