@@ -1,6 +1,8 @@
 """ProtoNet with Conv-4 at 84 px, on 5-way 5-shot episodes of the drawn photos, here and in easyfsl."""
 
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 import torch.nn.functional as F
@@ -54,12 +56,13 @@ def easyfsl_parts(name, transforms, n_query, count):
         def __getitem__(self, index):
             return transform(Image.open(table.file.iloc[index]).convert("RGB")), int(photos.labels[index])
 
-        def get_labels(self):
-            return photos.labels.tolist()
-
     with seeded(0):
         episodes = draw_episodes(class_members(photos), count, 5, 5 + n_query).flatten(1).tolist()
-    collate = TaskSampler(Files(), 5, 5, n_query, count).episodic_collate_fn
+    # The sampler's own constructor fails on recent torch, and only its way of collating is needed.
+    collate = partial(
+        TaskSampler.episodic_collate_fn,
+        SimpleNamespace(n_way=5, n_shot=5, n_query=n_query, _cast_input_data_to_tensor_int_tuple=list),
+    )
     blocks = [
         [nn.Conv2d(inputs, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU(), nn.MaxPool2d(2)]
         for inputs in (3, 64, 64, 64)
