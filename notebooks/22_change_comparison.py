@@ -206,6 +206,7 @@ figure, grid = plt.subplots(1, rows.dataset.nunique(), figsize=(10, 3.4), squeez
 for axes, (data, group) in zip(grid.flat, rows.groupby("dataset")):
     sns.scatterplot(group, x="GFLOPs", y="mAP", hue="method", style="method", s=70, ax=axes, legend=axes is grid[0, -1])
     axes.set(xscale="log", title=data, xlabel="GFLOPs at the paper's size", ylabel="recorded mAP (%)")
+    axes.xaxis.set_major_formatter("{x:.0f}")
 sns.move_legend(axes, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None)
 book.show(figure, "change/cost.png")
 

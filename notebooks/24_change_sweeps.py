@@ -61,15 +61,15 @@ choices = {
 boxes = torch.tensor(np.concatenate(splits.train.targets)[:, :4])
 halves = (boxes[:, 2:] - boxes[:, :2]) / 2
 figure, axes = plt.subplots(figsize=(7, 3))
-for name, choice in choices.items():
+for width, (name, choice) in zip((6, 3.5, 1.2), choices.items()):
     anchors = torch.cat(anchor_generator(choice, settings.size).cell_anchors)
-    axes.ecdf(box_iou(torch.cat([-halves, halves], 1), anchors).amax(1), complementary=True, label=name)
+    axes.ecdf(box_iou(torch.cat([-halves, halves], 1), anchors).amax(1), complementary=True, label=name, lw=width)
 axes.set(xlabel="IoU with the best anchor", ylabel="share of boxes above it", title=f"Training boxes of {DATA}")
 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "change/anchor_fit.png")
 
 # %% [markdown]
-# A curve further right fits better. Whether that matters after training, we measure on Faster R-CNN-d, which has CAG-Net's
+# A curve further right fits better; curves that lie on each other fit alike. Whether that matters after training, we measure on Faster R-CNN-d, which has CAG-Net's
 # head and gets nearer to convergence.
 
 # %%
@@ -141,5 +141,5 @@ figure.legend(*grid[-1].get_legend_handles_labels(), loc="outside upper center",
 book.show(figure, "change/sweeps.png")
 
 # %% [markdown]
-# Left: a flat line would mean that few pairs suffice. A budget too short to converge flattens it too.
+# Left, in the same colours: a flat line would mean that few pairs suffice. A budget too short to converge flattens it too.
 # Right: the gap between a dashed line and its solid one is what registration is worth.

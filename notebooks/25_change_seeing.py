@@ -77,7 +77,8 @@ for grid, index in zip(np.reshape(figure.axes, (4, -1)), chosen):
 book.show(figure, "change/heatmaps.jpg")
 
 # %% [markdown]
-# Red is heat. True boxes are cyan, and detections above 0.3 are white.
+# Red is heat. True boxes are cyan, and detections above 0.3 are white. Grad-CAM gives a channel one weight for the whole
+# picture, so a channel that helps at the defect glows wherever else it is active: spread heat need not mean a wrong box.
 #
 # ## The change gate, level by level
 #
