@@ -14,6 +14,7 @@ from gridlib.io.models import checked_score
 THRESHOLD, MOST_BOXES = 0.45, 100
 MOST_SIDE = 2800  # at which a change of 30 pixels in 24 megapixels still spans 14
 LEVELS = (1, 1.6, 2.5, 4)
+FAINT = 1.1  # what is left of uneven light is wide, but no stronger than this
 
 
 def compare(reference: ImageSource, inspection: ImageSource, min_score: float | None = None) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def patches(unexplained: np.ndarray, level: float) -> np.ndarray:
     )
     area, filled = boxes[:, 4], boxes[:, 4] / boxes[:, 2:4].prod(1).clip(1)
     # Dividing by the level favours a whole object over its most striking part.
-    strength = (inside - around).clip(0) * (np.minimum(area, 3000) * filled / level) ** 0.3
+    strength = (inside - around.clip(FAINT)).clip(0) * (np.minimum(area, 3000) * filled / level) ** 0.3
     corners = np.column_stack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:4]])
     return np.column_stack([corners, strength / (strength + 9)])[1:]
 

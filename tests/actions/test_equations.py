@@ -87,7 +87,7 @@ def test_eq_12_pools_only_real_steps():
 def test_eq_20_and_the_confidence_by_hand():
     # Three positions: inside an action of class 1, idle, and past the video's end.
     valid, labels = torch.tensor([[True, True, False]]), torch.tensor([[1, 2, 2]])
-    windows = Windows(None, valid, labels, torch.tensor([[[10.0, 10], [1, 1], [1, 1]]]), torch.tensor([1]))
+    windows = Windows(None, valid, labels, torch.tensor([[[10.0, 10], [1, 1], [1, 1]]]), torch.tensor([1]), None)
     guessed = torch.tensor([[[10.5, 5], [9, 9], [9, 9]]])
     outputs = network.Outputs(None, torch.tensor([[1.0, 2, 1]]).log(), torch.full((1, 3, 2), math.log(3)), guessed)
     assert network.action_loss(outputs, windows).item() == pytest.approx(math.log(2))
@@ -129,7 +129,7 @@ def test_eq_21_by_hand():
 def test_eq_19_and_22():
     model = actions.ISAS(2, actions.profile_settings())
     targets = torch.ones(2, 8, dtype=bool), torch.zeros(2, 8, dtype=int), torch.ones(2, 8, 2), torch.zeros(2, dtype=int)
-    new, old = (Windows(torch.randn(2, 16, 10, 32, 32), *targets) for _ in range(2))
+    new, old = (Windows(torch.randn(2, 16, 10, 32, 32), *targets, None) for _ in range(2))
     method = replay.Rehearsal(model, 0.6, 1, 1).eval()
     torch.testing.assert_close(method(new), model(new))
     model.heads.classify.bias.data[0] += 1

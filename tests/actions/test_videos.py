@@ -72,7 +72,7 @@ def test_mirroring_a_window_is_like_mirroring_the_video(monkeypatch):
 
 
 def test_targets_give_back_the_segments():
-    _, valid, labels, distances, label = windows.cut(clip_of([(10, 30, 1), (36, 40, 0)], 40), start=16, length=32)
+    _, valid, labels, distances, label, _ = windows.cut(clip_of([(10, 30, 1), (36, 40, 0)], 40), start=16, length=32)
     assert valid.tolist() == [True] * 12 + [False] * 4
     assert labels.tolist() == [1] * 7 + [2] * 3 + [0] * 2 + [2] * 4
     edges = windows.positions(32)[:, None] + distances * (-1, 1)
