@@ -1,6 +1,7 @@
 """One detector, trained and scored the way that every other is."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -64,7 +65,7 @@ class Trial:
     run: Run
     splits: Splits
 
-    @property
+    @cached_property
     def found(self) -> pd.DataFrame:
         return stored(detect, self.detector, self.splits.test)
 
