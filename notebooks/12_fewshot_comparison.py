@@ -22,6 +22,7 @@
 
 # %%
 from dataclasses import replace
+from itertools import product
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -36,7 +37,7 @@ from gridlib.io import public
 from gridlib.training import profile, stored
 
 # Or "defects-17", or the path of your own class folders, or a list of these.
-DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
+DATA = ["drawn", "defects-17"] if book.recording() else "drawn"
 
 datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
@@ -74,14 +75,13 @@ results, trials, best = book.Results("fewshot"), {}, {}
 
 def race(data, name, method, backbones, shots):
     best[data, name] = fewshot.tuned(method, splits[data], settings)
-    for backbone in backbones:
-        for n_shot in shots:
-            variant = replace(best[data, name], backbone=backbone, n_shot=n_shot)
-            trial = fewshot.trial(method, splits[data].base, splits[data].test, variant)
-            trials[data, name, backbone, n_shot] = trial
-            lead = trial.outcome.minus(trials[data, "2-SCL", backbone, n_shot].outcome)
-            scores = trial.outcome.intervals() | {"accuracy minus 2-SCL": lead, "rate factor": variant.rate_factor}
-            results.add(data, name, variant.variant(), scores, trial.runs)
+    for seed, backbone, n_shot in product(book.seeds(data), backbones, shots):
+        variant = replace(best[data, name], backbone=backbone, n_shot=n_shot)
+        trial = fewshot.trial(method, splits[data].base, splits[data].test, variant, seed)
+        trials[data, name, backbone, n_shot, seed] = trial
+        lead = trial.outcome.minus(trials[data, "2-SCL", backbone, n_shot, seed].outcome)
+        scores = trial.outcome.intervals() | {"accuracy minus 2-SCL": lead, "rate factor": variant.rate_factor}
+        results.add(data, name, variant.variant(), scores, trial.runs, seed)
 
 
 for data in datasets:
@@ -119,7 +119,7 @@ book.table(book.beside(now, ["variant", "method"], "metric"), "Measured just now
 shown = [name for name in ("ProtoNet", "2-SCL") if name in methods]
 figure, grid = plt.subplots(1, len(shown), figsize=(10, 4.2), sharey=True, squeeze=False)
 for axes, name in zip(grid.flat, shown):
-    confusion = 100 * trials[datasets[0], name, "Conv-4", 5].outcome.confusion()
+    confusion = 100 * trials[datasets[0], name, "Conv-4", 5, 0].outcome.confusion()
     sns.heatmap(confusion, ax=axes, annot=True, fmt=".0f", vmin=0, vmax=100, cbar=False, cmap="magma")
     axes.set(title=f"{name}, Conv-4, 5-shot, on {datasets[0]}", xlabel="named as", ylabel="true class")
     plt.setp(axes.get_xticklabels(), rotation=30, ha="right")
@@ -220,7 +220,7 @@ for origin, rows in (("Measured just now", further.frame), ("Recorded", book.rec
 # and 5 in testing. PaddleFSL's figures are independent runs of the same methods.
 
 # %%
-if profile() in ("study", "paper"):
+if book.recording():
     base, test = (character_photos(public.omniglot(split)) for split in ("trainval", "test"))
     plain = Augmentation(least_area=0.8, flip=0, jitter=0, grey=0)  # a mirrored character is another character
     characters = fewshot.Settings(size=28, n_way=20, rate_factor=3, augmentation=plain)

@@ -20,6 +20,7 @@
 
 # %%
 from dataclasses import replace
+from itertools import product
 
 import matplotlib.pyplot as plt
 
@@ -28,7 +29,7 @@ from gridlib.fewshot import SupportTuned, Together, TwoSCL
 from gridlib.training import profile
 
 # Or "defects-17", or the path of your own class folders, or a list of these.
-DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
+DATA = ["drawn", "defects-17"] if book.recording() else "drawn"
 
 datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()
@@ -45,6 +46,7 @@ both_stages = settings.pretraining.epochs + settings.finetuning.epochs
 # %%
 conv, both = ["Conv-4"], ["Conv-4", resnet]
 scratch = settings.stage_1(epochs=0)
+doubled = settings.stage_1(epochs=2 * settings.pretraining.epochs).stage_2(epochs=2 * settings.finetuning.epochs)
 variants = {  # name: method, settings, backbones, whether it is tuned anew
     "whole method": (TwoSCL, settings, both, True),
     "no stage 1": (TwoSCL, scratch, [resnet], True),
@@ -58,6 +60,7 @@ variants = {  # name: method, settings, backbones, whether it is tuned anew
     "global loss alone": (TwoSCL, settings.stage_1(global_weight=1, local_weight=0), conv, False),
     "local loss alone": (TwoSCL, settings.stage_1(global_weight=0, local_weight=1), conv, False),
     "eq. 2 against own values": (TwoSCL, settings.stage_1(compare="own"), conv, False),
+    "twice the steps": (TwoSCL, doubled, conv, False),
 }
 shots = [1, 5]
 if profile() == "quick":
@@ -72,13 +75,12 @@ for data in datasets:
     whole = fewshot.tuned(TwoSCL, splits, settings)
     for name, (method, changed, backbones, tune) in variants.items():
         changed = fewshot.tuned(method, splits, changed) if tune else replace(changed, rate_factor=whole.rate_factor)
-        for backbone in backbones:
-            for n_shot in shots:
-                case = {"backbone": backbone, "n_shot": n_shot, "episodes": changed.episodes}
-                trial = fewshot.trial(method, splits.base, splits.test, replace(changed, **case))
-                control = fewshot.trial(TwoSCL, splits.base, splits.test, replace(whole, **case))
-                scores = {"accuracy": trial.outcome.accuracy(), "accuracy change": trial.outcome.minus(control.outcome)}
-                results.add(data, "2-SCL", replace(changed, **case).variant(name), scores, trial.runs)
+        for seed, backbone, n_shot in product(book.seeds(data), backbones, shots):
+            case = {"backbone": backbone, "n_shot": n_shot, "episodes": changed.episodes}
+            trial = fewshot.trial(method, splits.base, splits.test, replace(changed, **case), seed)
+            control = fewshot.trial(TwoSCL, splits.base, splits.test, replace(whole, **case), seed)
+            scores = {"accuracy": trial.outcome.accuracy(), "accuracy change": trial.outcome.minus(control.outcome)}
+            results.add(data, "2-SCL", replace(changed, **case).variant(name), scores, trial.runs, seed)
 results.record()
 book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over episodes)")
 

@@ -28,7 +28,7 @@ from gridlib.fewshot import TwoSCL
 from gridlib.training import profile
 
 # Or "defects-17", or the path of your own class folders, or a list of these.
-DATA = ["drawn", "defects-17"] if profile() in ("study", "paper") else "drawn"
+DATA = ["drawn", "defects-17"] if book.recording() else "drawn"
 
 datasets = DATA if isinstance(DATA, list) else [DATA]
 settings, resnet = fewshot.profile_settings(), fewshot.profile_resnet()

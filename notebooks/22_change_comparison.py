@@ -28,7 +28,7 @@ from gridlib.change import fusion, lite
 from gridlib.change.detector import operations
 from gridlib.training import autocast, by_profile, inference, profile
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
 
 settings, results = change.profile_settings(), book.Results("change")
@@ -76,21 +76,26 @@ book.table(pd.DataFrame(sizes, ["size", "million parameters"]).T, f"The methods 
 
 
 # %%
-def run(name, data):
+def run(name, data, seed=0):
     method, own = change.named(name, settings)
-    return change.trial(method, splits[data], change.tuned(method, splits[datasets[-1]], own) if recording else own)
+    own = change.tuned(method, splits[datasets[-1]], own) if recording and name != "cag-lite" else own
+    return change.trial(method, splits[data], own, seed)
 
 
 few = ["CAG-Net", "cag-lite", "Faster R-CNN-d"]
 names = by_profile(smoke=few, quick=few, study=installed, paper=installed)
-trials = {data: {name: run(name, data) for name in names} for data in datasets}
-for data, of_data in trials.items():
-    for name, trial in of_data.items():
-        scores = {"mAP": trial.map(), "mAP change": trial.map(minus=of_data["CAG-Net"]), "late fall": trial.late_fall()}
-        if name.endswith("-d") and (stacked := of_data.get(name[:-1] + "c")):
-            scores["d minus c"] = trial.map(minus=stacked)
-        ap = metrics.box_ap(trial.found, splits[data].test.truth).add_prefix("AP ")
-        results.add(data, name, change.variant(name, settings), scores | trial.alarms() | dict(ap), [trial.run])
+repeated = [*few, "Faster R-CNN-c", "Faster R-CNN-i"]  # the heavy library detectors have one seed
+for data in datasets:
+    for seed in book.seeds(data):
+        trials = {name: run(name, data, seed) for name in (repeated if seed else names)}
+        for name, trial in trials.items():
+            scores = {"mAP": trial.map(), "mAP change": trial.map(minus=trials["CAG-Net"])}
+            if name.endswith("-d") and (stacked := trials.get(name[:-1] + "c")):
+                scores["d minus c"] = trial.map(minus=stacked)
+            scores |= dict(metrics.box_ap(trial.found, splits[data].test.truth).add_prefix("AP "))
+            scores |= trial.alarms() | {"late fall": trial.late_fall()}
+            results.add(data, name, change.variant(name, settings), scores, [trial.run], seed)
+results.record()
 now = results.frame[results.frame.metric.isin(["mAP", "mAP change"])]
 book.table(
     book.beside(now, ["method"], "metric"), "Measured just now: mAP at IoU 0.5, and its change from CAG-Net's (%)"
@@ -98,7 +103,7 @@ book.table(
 
 # %%
 truth = splits[datasets[0]].test.truth
-curves = pd.concat({name: metrics.precision_recall(one.found, truth) for name, one in trials[datasets[0]].items()})
+curves = pd.concat({name: metrics.precision_recall(run(name, datasets[0]).found, truth) for name in names})
 figure, grid = plt.subplots(2, 4, figsize=(10, 4.6), sharex=True, sharey=True)
 for axes, (label, curve) in zip(grid.flat[:-1], curves.groupby("label")):
     for name, rows in curve.groupby(level=0):

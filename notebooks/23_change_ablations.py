@@ -23,9 +23,8 @@ import pandas as pd
 
 from gridlib import book, change
 from gridlib.change import ablations
-from gridlib.training import profile
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
 
 settings, results = change.profile_settings(), book.Results("change")
@@ -76,18 +75,18 @@ if not recording:
 
 # %%
 rated = change.tuned(change.CAGNet, splits[datasets[-1]], settings) if recording else settings
-for data in datasets:
+for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data)]:
     trials = {
-        name: change.trial(method, splits[data], replace(rated, **changes))
+        name: change.trial(method, splits[data], replace(rated, **changes), seed)
         for name, (method, changes) in variants.items()
     }
     for name, trial in trials.items():
         scores = {"mAP": trial.map(), "late fall": trial.late_fall()}
-        results.add(data, "CAG-Net", change.variant("CAG-Net", settings, name), scores, [trial.run])
+        results.add(data, "CAG-Net", change.variant("CAG-Net", settings, name), scores, [trial.run], seed)
     for step, (after, before) in steps.items():
         if after in trials and before in trials:
             gain = {"gain": trials[after].map(minus=trials[before])}
-            results.add(data, "CAG-Net", change.variant("CAG-Net", settings, step), gain, [trials[after].run])
+            results.add(data, "CAG-Net", change.variant("CAG-Net", settings, step), gain, [trials[after].run], seed)
 results.record()
 book.table(
     book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over locations)"

@@ -27,9 +27,9 @@ from gridlib import book, change, metrics
 from gridlib.book.field import nudged
 from gridlib.change.head import anchor_generator
 from gridlib.change.pairs import square_pair
-from gridlib.training import profile, stored, stored_rows
+from gridlib.training import stored, stored_rows
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = "deeppcb-field" if recording else "drawn"  # or "deeppcb", or the path of your own locations
 
 settings, results, pairs = change.profile_settings(), book.Results("change"), book.data.pairs(DATA)
@@ -38,7 +38,7 @@ splits = change.load_splits(pairs, settings.size)
 
 def recipe(name):
     method, own = change.named(name, settings)
-    return method, change.tuned(method, splits, own) if recording else own
+    return method, change.tuned(method, splits, own) if recording and name != "cag-lite" else own
 
 
 def note(name, switch, trial):
@@ -90,6 +90,20 @@ for name in ["CAG-Net", "cag-lite"] if recording else ["cag-lite"]:
         fewer = pairs.where(split="train", location=locations[: max(1, round(share * len(locations)))])
         train = change.load_pairs(fewer, settings.size, pairs.classes)
         note(name, f"pairs={len(train)}", change.trial(method, splits._replace(train=train), own))
+
+# %% [markdown]
+# ## Longer training
+#
+# The same recipes for more steps. If a score still climbs, the comparison was made before that model had converged.
+
+# %%
+for name in ["CAG-Net", "Faster R-CNN-d"] if recording else ():
+    method, own = recipe(name)
+    usual = change.trial(method, splits, own)
+    for times in [1, 2, 4]:
+        trial = change.trial(method, splits, replace(own, schedule=own.schedule.times(times)))
+        scores = {"mAP": trial.map(), "gain": trial.map(minus=usual)}
+        results.add(DATA, name, change.variant(name, settings, f"length={times}"), scores, [trial.run])
 
 # %% [markdown]
 # ## A nudged camera

@@ -26,10 +26,10 @@ from gridlib import book, change, metrics
 from gridlib.change import heat
 from gridlib.change.fusion import siamese
 from gridlib.change.pairs import CORNERS
-from gridlib.training import inference, profile, stored, upload
+from gridlib.training import inference, stored, upload
 from gridlib.training.augment import as_images
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
 
 settings, results = change.profile_settings(), book.Results("change")

@@ -25,9 +25,8 @@ import seaborn as sns
 
 from gridlib import actions, book, metrics
 from gridlib.actions import baselines, excerpts
-from gridlib.training import profile
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = ["drawn", "kth-weather", "kth"] if recording else "drawn"  # or the path of your own videos, or a list of these
 
 settings, results = actions.profile_settings(), book.Results("actions")
@@ -65,27 +64,29 @@ book.source(
 # *reversed*. On real footage we run one of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
 #
 # For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
-# validation videos, in reversed order. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
+# validation videos. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
 
 
 # %%
-def run(name, data, order):
-    own = actions.tuned(methods[name], splits[datasets[0]].reversed(), settings) if recording else settings
-    return actions.trial(methods[name], splits[data].ordered(order), own)
+def run(name, data, order, seed):
+    own = actions.tuned(methods[name], splits[datasets[0]], settings) if recording else settings
+    return actions.trial(methods[name], splits[data].ordered(order), own, seed)
 
 
-orders = {"kth": ["forward"], "kth-weather": ["reversed"]}
-sequences = [(data, order) for data in datasets for order in orders.get(data, ["forward", "reversed"])]
+orders = {"drawn": ["forward", "reversed"], "kth-weather": ["reversed"]} if recording else {}
+cases = [
+    (data, order, seed) for data in datasets for order in orders.get(data, ["forward"]) for seed in book.seeds(data)
+]
 names = list(methods) if recording else ["ISAS", "fine-tune", "isas-lite"]
-for data, order in sequences if recording else [(data, "forward") for data in datasets]:
-    trials = {name: run(name, data, order) for name in names}
+for data, order, seed in cases:
+    trials = {name: run(name, data, order, seed) for name in names}
     for name, trial in trials.items():
         scores = trial.scores() | {"window AP": trial.window_ap(), "mAP change": trial.map(minus=trials["ISAS"])}
         matrix = trial.learned.matrix(trial.splits.test)
         if "joint" not in name:
             scores |= {"backward transfer": metrics.backward_transfer(matrix), "forgetting": metrics.forgetting(matrix)}
         scores |= {f"after {task}, on {test}": value for (task, test), value in matrix.stack().items()}
-        results.add(data, name, order, scores, list(trial.learned.runs.values()))
+        results.add(data, name, order, scores, list(trial.learned.runs.values()), seed)
 results.record()
 summary = ["mAP", "window AP", "backward transfer", "forgetting", "scenario gap"]
 now = results.frame[results.frame.metric.isin(summary)]

@@ -24,17 +24,16 @@ import pandas as pd
 from gridlib import actions, book
 from gridlib.actions import ISAS, FineTune, Plain, SelectiveReplay
 from gridlib.actions.settings import IMAGENET, PERSON_DETECTOR, Sampling
-from gridlib.training import profile
 
-recording = profile() in ("study", "paper")
-DATA = ["drawn", "kth-weather"] if recording else "drawn"  # or "kth", the path of your own videos, or a list of these
+recording = book.recording()
+DATA = ["drawn", "kth"] if recording else "drawn"  # or "kth-weather", the path of your own videos, or a list of these
 
 settings, results = actions.profile_settings(), book.Results("actions")
 datasets = DATA if isinstance(DATA, list) else [DATA]
 
 
 def load(data, sampling, validation=True):
-    return actions.load_splits(book.data.videos(data), sampling, book.data.overlay(data), validation).reversed()
+    return actions.load_splits(book.data.videos(data), sampling, book.data.overlay(data), validation)
 
 
 splits = {data: load(data, settings.sampling) for data in datasets}
@@ -43,7 +42,8 @@ splits = {data: load(data, settings.sampling) for data in datasets}
 # ## The variants
 #
 # The paper does not define its baseline. Ours has the same pathways and heads, a plain encoder of one scale, and is
-# fine-tuned task after task. Tasks run reversed, from hard weather to easy, so that only the memory keeps the hardest.
+# fine-tuned task after task. Tasks run in the paper's order, from easy weather to hard. The last variant asks whether
+# training has converged.
 
 # %%
 book.source(Plain)
@@ -56,6 +56,7 @@ variants = {
     "error change alone": (ISAS, SelectiveReplay, {"criteria": "error"}),
     "divergence alone": (ISAS, SelectiveReplay, {"criteria": "divergence"}),
     "random choice": (ISAS, SelectiveReplay, {"criteria": "random"}),
+    "twice the steps": (ISAS, SelectiveReplay, {"steps_an_epoch": 2 * settings.steps_an_epoch}),
 }
 steps = {  # what each step adds: a variant, and the one that it is compared with
     "FEFM alone": ("+FEFM", "Baseline"),
@@ -67,24 +68,25 @@ steps = {  # what each step adds: a variant, and the one that it is compared wit
     "eq. 17 for error change alone": ("whole method", "error change alone"),
     "eq. 17 for divergence alone": ("whole method", "divergence alone"),
     "eq. 17 for random choice": ("whole method", "random choice"),
+    "doubling the steps": ("twice the steps", "whole method"),
 }
 order = list(variants)
 if not recording:
     variants = {name: variants[name] for name in ("+FEFM", "whole method")}
 
 # %%
-for data in datasets:
+for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data)]:
     trials = {}
     for name, (*method, changes) in variants.items():
         own = actions.tuned(method, splits[datasets[0]], settings) if recording else settings
-        trials[name] = trial = actions.trial(method, splits[data], replace(own, **changes))
+        trials[name] = trial = actions.trial(method, splits[data], replace(own, **changes), seed)
         curve = pd.concat([run.history.get("mAP", pd.Series()).dropna() for run in trial.learned.runs.values()])
         scores = {metric: value for metric, value in trial.scores().items() if metric.endswith("mAP")}
         scores |= {f"validation after epoch {epoch}": value for epoch, value in enumerate(curve, 1)}
-        results.add(data, "ISAS", f"reversed, {name}", scores, list(trial.learned.runs.values()))
+        results.add(data, "ISAS", f"forward, {name}", scores, list(trial.learned.runs.values()), seed)
     for step, (after, before) in steps.items():
         if after in trials and before in trials:
-            results.add(data, "ISAS", f"reversed, {step}", {"gain": trials[after].map(minus=trials[before])}, [])
+            results.add(data, "ISAS", f"forward, {step}", {"gain": trials[after].map(minus=trials[before])}, [], seed)
 results.record()
 now = results.frame[results.frame.metric.isin(["mAP", "gain"])]
 book.table(book.beside(now, ["variant"], "metric"), "Measured just now (%, with 95% intervals over subjects)")
@@ -142,10 +144,10 @@ routes = {
     "person detector": replace(settings.sampling, person_detector=PERSON_DETECTOR),
     "person detector and ImageNet": Sampling(side=64, person_detector=PERSON_DETECTOR, imagenet=IMAGENET),
 }
-trials, data = {}, datasets[-1]
+trials, data = {}, "kth-weather" if "kth" in datasets else datasets[-1]
 for name, sampling in routes.items() if recording else ():
     own = replace(actions.tuned((ISAS, SelectiveReplay), splits[datasets[0]], settings), sampling=sampling)
-    parts = splits[data] if name == "no download" else load(data, sampling, validation=False)
+    parts = load(data, sampling, validation=False).reversed()
     trials[name] = trial = actions.trial((ISAS, SelectiveReplay), parts, own)
     scores = {"mAP": trial.map(), "mAP change": trial.map(minus=trials["no download"])}
     results.add(data, "ISAS", f"reversed, {name}", scores, list(trial.learned.runs.values()))

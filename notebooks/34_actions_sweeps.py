@@ -21,13 +21,12 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 
 from gridlib import actions, book
-from gridlib.training import profile
 
-recording = profile() in ("study", "paper")
+recording = book.recording()
 DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with their labels.csv
 
 settings, results, method = actions.profile_settings(), book.Results("actions"), actions.METHODS["ISAS"]
-splits = actions.load_splits(book.data.videos(DATA), settings.sampling, book.data.overlay(DATA)).reversed()
+splits = actions.load_splits(book.data.videos(DATA), settings.sampling, book.data.overlay(DATA))
 settings = actions.tuned(method, splits, settings) if recording else settings
 control = actions.trial(method, splits, settings)
 
@@ -50,7 +49,7 @@ book.show(figure, "actions/contest.png")
 # %% [markdown]
 # ## The sweeps
 #
-# Tasks run reversed, as in [the ablations](33_actions_ablations.ipynb). These are test scores, to be read
+# Tasks run in the paper's order. These are test scores, to be read
 # and not to be chosen from: no other chapter uses them.
 
 # %%
@@ -64,7 +63,7 @@ for setting, values in (sweeps if recording else {"replay_weight": [0, 0.6]}).it
     for value in values:
         trial = actions.trial(method, splits, replace(settings, **{setting: value}))
         scores = {"mAP": trial.map(), "mAP change": trial.map(minus=control)}
-        results.add(DATA, "ISAS", f"reversed, {setting}={value}", scores, list(trial.learned.runs.values()))
+        results.add(DATA, "ISAS", f"forward, {setting}={value}", scores, list(trial.learned.runs.values()))
 results.record()
 book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over subjects)")
 

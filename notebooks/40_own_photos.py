@@ -27,7 +27,7 @@ import torch
 import gridlib
 from gridlib import book, fewshot, io, metrics
 from gridlib.fewshot import adapter, classifier, episodes, frozen
-from gridlib.training import profile, seeded, stored
+from gridlib.training import seeded, stored
 from gridlib.training.pretrained import ModelUnavailable
 
 PHOTOS, CHECK = book.examples.photos()  # or "photos/", "more photos/"
@@ -118,7 +118,7 @@ def with_stage_2(rate):
 
 # %%
 results = book.Results("fewshot")
-for data in ["defects-17", "drawn"] if profile() in ("study", "paper") and model.method == classifier.OURS else []:
+for data in ["defects-17", "drawn"] if book.recording() and model.method == classifier.OURS else []:
     table, described = book.data.photos(data), {}
     for split, rows in [("validation", table.groupby("label").head(30)), ("test", table)]:
         rows = rows[rows.split == split]

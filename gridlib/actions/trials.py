@@ -128,15 +128,15 @@ def trial(method: Method, splits: Splits, settings: Settings, seed: int = 0) -> 
 
 
 def tuned(method: Method, splits: Splits, settings: Settings) -> Settings:
-    """Chosen on the validation videos: a network's rate after the first task, a strategy's weight after all of them."""
+    """Chosen on the validation videos: a network's rate on the last task alone, a strategy's weight after all of them."""
     network, strategy = method
-    first = splits._replace(**{name: dict(list(getattr(splits, name).items())[:1]) for name in ("train", "validation")})
+    last = splits._replace(**{name: dict(list(getattr(splits, name).items())[-1:]) for name in ("train", "validation")})
 
     def best(method: Method, part: Splits, choices: Iterable[Settings]) -> Settings:
         return max(choices, key=lambda choice: trial(method, part.on_validation(), choice).ap().mean())
 
     rates = (settings.scheduled(rate=factor * settings.schedule.rate) for factor in RATE_FACTORS)
-    settings = best((network, FineTune), first, rates)
+    settings = best((network, FineTune), last, rates)
     if strategy not in WEIGHTS:
         return settings
     name, values = WEIGHTS[strategy]

@@ -16,7 +16,17 @@ from gridlib.training.store import atomically
 
 KEY = ["dataset", "method", "variant", "seed", "metric", "profile"]
 COLUMNS = [*KEY[:-1], "value", "low", "high", "over", "profile", "device", "seconds", "commit"]
+EVIDENCE = {"fewshot": "defects-17", "change": "deeppcb-field", "actions": "kth"}  # where each part's verdicts rest
 OURS = ("cag-lite", "isas-lite", "isas-lite joint")
+
+
+def recording() -> bool:
+    return profile() in ("study", "paper")
+
+
+def seeds(dataset: str | Path) -> range:
+    """Three training seeds where verdicts rest, while recording. One anywhere else."""
+    return range(3 if recording() and dataset in EVIDENCE.values() else 1)
 
 
 class Results:
@@ -49,7 +59,7 @@ class Results:
 
     def record(self) -> None:
         """At `study` and `paper`, put these rows in place of their earlier selves. Users' own data is not recorded."""
-        if profile() not in ("study", "paper"):
+        if not recording():
             return
         store_folder().mkdir(parents=True, exist_ok=True)
         with FileLock(store_folder() / "results.lock"), atomically(_recorded_file(self.part)) as scratch:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 import torch
@@ -46,6 +46,10 @@ class Schedule:
 
     def length(self, batches: Batches) -> int:
         return self.epochs * len(batches) if self.steps is None else self.steps
+
+    def times(self, factor: int) -> "Schedule":
+        """The same schedule, stretched over more steps."""
+        return replace(self, epochs=factor * self.epochs, steps=self.steps and factor * self.steps)
 
     def rate_at(self, step: int, steps: int) -> float:
         rising = round(self.warmup * steps)

@@ -23,6 +23,7 @@ def import_ultralytics() -> None:
     """Left to itself, ultralytics looks up hosts, installs packages, and patches other libraries for everyone."""
     require("ultralytics")
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
+    os.environ.update(OMP_NUM_THREADS=os.environ.get("OMP_NUM_THREADS") or str(torch.get_num_threads()))  # else 1
     threads, patched = cv2.getNumThreads(), (Image.open, torch.save)
     with np.printoptions():
         importlib.import_module("ultralytics.nn.tasks")
