@@ -78,13 +78,17 @@ class Recognizer(Model):
             memory = teaching.teach(network, strategy, taught, lessons, self.settings, steps, seed)
         lesson = Lesson(name, videos.classes, dict(zip(roles["digest"], roles["held"])), memory, held_out)
         lessons = teaching.trimmed([*lessons, lesson])
-        scores = {"AP before": teaching.held_out_ap(self.network, self.classes, lessons)} if self.lessons else {}
-        scores["AP after"] = teaching.held_out_ap(network, classes, lessons)
-        self.threshold = metrics.best_threshold(*teaching.held_out_segments(network, classes, lessons))
+        scores = {"AP before": self._held_out_ap(lessons)} if self.lessons else {}
+        found, truth = teaching.held_out_segments(network, classes, lessons)
+        scores["AP after"] = teaching.held_out_ap(found, truth, lessons)
+        self.threshold = metrics.best_threshold(found, truth)
         self.network, self.classes, self.lessons = network, list(classes), lessons
         steps_each = usual_seconds(videos) * self.settings.sampling.rate / self.every
         self.slow = sorted({*self.slow, *steps_each.index[steps_each > self.settings.window]})
         return pd.DataFrame(scores)
+
+    def _held_out_ap(self, lessons: list[Lesson]) -> pd.Series:
+        return teaching.held_out_ap(*teaching.held_out_segments(self.network, self.classes, lessons), lessons)
 
     def answers(self, source: Path, problems: Problems, min_score: float | None) -> Answers:
         root, files = source if source.is_dir() else source.parent, listed(source, io.video_files, "videos")
@@ -116,7 +120,7 @@ class Recognizer(Model):
         sentence = (
             f"A recognizer ({self.method}) with a threshold of {self.threshold:.2f}. On excerpts that it held out:"
         )
-        return sentence, teaching.held_out_ap(self.network, self.classes, self.lessons).to_frame("AP")
+        return sentence, self._held_out_ap(self.lessons).to_frame("AP")
 
     def contents(self) -> tuple[Facts, Tensors]:
         facts = {name: getattr(self, name) for name in ("method", "classes", "every", "threshold", "slow")}

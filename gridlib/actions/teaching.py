@@ -139,9 +139,8 @@ def held_out_segments(
     return found.merge(pd.DataFrame(named, columns=["lesson", "label"], dtype=object)), truth
 
 
-def held_out_ap(network: ActionNetwork, classes: Sequence[str], lessons: Sequence[Lesson]) -> pd.Series:
+def held_out_ap(found: pd.DataFrame, truth: pd.DataFrame, lessons: Sequence[Lesson]) -> pd.Series:
     """NaN for a behaviour with too few examples to hold one out."""
-    found, truth = held_out_segments(network, classes, lessons)
     scores = {}
     for lesson in lessons:
         own, wanted = (table[table["lesson"] == lesson.name] for table in (found, truth))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -92,6 +93,7 @@ class Trial:
     def clips(self) -> list[Clip]:
         return [clip for clips in self.splits.test.values() for clip in clips]
 
+    @cached_property
     def found(self) -> pd.DataFrame:
         return pd.concat([stored(localize, self.learned.network, clips) for clips in self.splits.test.values()])
 
@@ -102,13 +104,13 @@ class Trial:
 
     def ap(self) -> pd.Series:
         """For each `scenario: behaviour`, after the last task."""
-        return metrics.segment_ap(self.by_scenario(self.found()), self.by_scenario(truth_of(self.clips)), TIOUS)
+        return metrics.segment_ap(self.by_scenario(self.found), self.by_scenario(truth_of(self.clips)), TIOUS)
 
     def map(self, minus: "Trial | None" = None) -> metrics.Interval:
         """The final average, or its lead over another trial on the same draws of subjects."""
-        found, truth = self.by_scenario(self.found()), self.by_scenario(truth_of(self.clips))
+        found, truth = self.by_scenario(self.found), self.by_scenario(truth_of(self.clips))
         subjects = self.splits.videos["subject"][[clip.video for clip in self.clips]]
-        other = None if minus is None else self.by_scenario(minus.found())
+        other = None if minus is None else self.by_scenario(minus.found)
         return metrics.map_interval(found, truth, TIOUS, subjects, "subjects", minus=other)
 
     def scores(self) -> dict[str, metrics.Interval | float]:
@@ -128,7 +130,7 @@ def trial(method: Method, splits: Splits, settings: Settings, seed: int = 0) -> 
 
 
 def tuned(method: Method, splits: Splits, settings: Settings) -> Settings:
-    """Chosen on the validation videos: a network's rate on the last task alone, a strategy's weight after all of them."""
+    """Chosen on the validation videos: a network's rate on the last task alone, a strategy's weight on them all."""
     network, strategy = method
     last = splits._replace(**{name: dict(list(getattr(splits, name).items())[-1:]) for name in ("train", "validation")})
 

@@ -9,6 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from gridlib.io.folders import absolute
+from gridlib.io.reports import write_csv
+from gridlib.training.store import atomically
+
 
 def notebooks_folder() -> Path:
     """A script knows its own place; a kernel starts in its notebook's folder."""
@@ -35,8 +39,23 @@ def source(*objects: Any) -> None:
     publish(code, {"text/markdown": f"```python\n{code}```"})
 
 
-def table(frame: pd.DataFrame, caption: str, digits: int = 1) -> None:
-    """A table under a caption that says what it was measured on, or that it is printed in a paper."""
+def table(frame: pd.DataFrame, caption: str, digits: int = 1, file: str | Path | None = None) -> None:
+    """A table under a caption that says what it was measured on. With a `file`, it is also saved, as .csv or .tex."""
     style: dict[str, Any] = {"float_format": f"{{:.{digits}f}}".format, "na_rep": ""}
+    if file is not None:
+        _export(frame.round(digits), caption, Path(file), style)
     rich = f"<p><b>{html.escape(caption)}</b></p>{frame.to_html(border=0, **style)}"
     publish(f"{caption}\n{frame.to_string(**style)}", {"text/html": " ".join(rich.split())})
+
+
+def _export(frame: pd.DataFrame, caption: str, file: Path, style: dict[str, Any]) -> None:
+    if file.suffix.lower() == ".csv":
+        write_csv(frame.reset_index(), file)
+    elif file.suffix.lower() == ".tex":
+        from nbconvert.filters import escape_latex
+
+        text = frame.to_latex(caption=escape_latex(caption), escape=True, multirow=False, **style)
+        with atomically(absolute(file)) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+    else:
+        raise ValueError(f"{file}: a table is saved as .csv or .tex")

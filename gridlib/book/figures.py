@@ -89,8 +89,11 @@ def draw_boxes(axes: Axes, boxes: pd.DataFrame, colour: str = "yellow", named: b
             text = f"{box['label']} {box['score']:.2f}" if "score" in box else box["label"]
             side = "right" if box["xmin"] > axes.get_xlim()[1] / 2 else "left"
             plate = {"facecolor": "black", "alpha": 0.6, "pad": 1, "linewidth": 0}
-            place = box["xmax" if side == "right" else "xmin"], max(box["ymin"] - 2, 0.05 * axes.get_ylim()[0])
-            axes.text(*place, text, color=colour, size=7, ha=side, va="bottom", bbox=plate, in_layout=False)
+            line = 0.085 * axes.get_ylim()[0]
+            x, y = box["xmax" if side == "right" else "xmin"], max(box["ymin"] - 2, line)
+            for taken in sorted(other.get_position()[1] for other in axes.texts):  # labels are wide: one a line
+                y = taken + line if abs(y - taken) < line else y
+            axes.text(x, y, text, color=colour, size=7, ha=side, va="bottom", bbox=plate, in_layout=False)
 
 
 def loss_curves(runs: Mapping[str, Run]) -> Figure:

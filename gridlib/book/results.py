@@ -8,13 +8,16 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
+from gridlib.book.chapters import shipped_notebooks
 from gridlib.book.data import NAMED
 from gridlib.book.display import notebooks_folder
+from gridlib.book.repeats import over_seeds
 from gridlib.metrics import Interval
 from gridlib.training import Run, profile, store_folder
 from gridlib.training.store import atomically
 
 KEY = ["dataset", "method", "variant", "seed", "metric", "profile"]
+MEASUREMENT = [column for column in KEY if column != "seed"]
 COLUMNS = [*KEY[:-1], "value", "low", "high", "over", "profile", "device", "seconds", "commit"]
 EVIDENCE = {"fewshot": "defects-17", "change": "deeppcb-field", "actions": "kth"}  # where each part's verdicts rest
 OURS = ("cag-lite", "isas-lite", "isas-lite joint")
@@ -54,30 +57,36 @@ class Results:
             self.rows.append([str(dataset), method, variant, seed, metric, *measured, *cost])
 
     @property
-    def frame(self) -> pd.DataFrame:
+    def each_seed(self) -> pd.DataFrame:
         return pd.DataFrame(self.rows, columns=COLUMNS).drop_duplicates(KEY, keep="last")
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return over_seeds(self.each_seed, MEASUREMENT)
 
     def record(self) -> None:
         """At `study` and `paper`, put these rows in place of their earlier selves. Users' own data is not recorded."""
         if not recording():
             return
         store_folder().mkdir(parents=True, exist_ok=True)
-        with FileLock(store_folder() / "results.lock"), atomically(_recorded_file(self.part)) as scratch:
-            rows = pd.concat([_read(self.part), self.frame[self.frame["dataset"].isin(NAMED)]])
+        file = notebooks_folder() / "results" / "recorded" / f"{self.part}.csv"
+        with FileLock(store_folder() / "results.lock"), atomically(file) as scratch:
+            rows = pd.concat([_read(file), self.each_seed[self.each_seed["dataset"].isin(NAMED)]])
             rows = rows.astype(dict.fromkeys(["value", "low", "high", "seconds"], float))
             rows = rows.drop_duplicates(KEY, keep="last").sort_values(KEY)
             rows.to_csv(scratch, index=False, float_format="%.5g", lineterminator="\n")
 
 
-def recorded(part: str) -> pd.DataFrame:
-    """The recorded results: the `paper` profile's while that is running, and otherwise `study`'s."""
-    rows = _read(part)
-    return rows[rows["profile"] == ("paper" if profile() == "paper" else "study")]
+def recorded(part: str, each_seed: bool = False) -> pd.DataFrame:
+    """The recorded results, over their seeds: the `paper` profile's while that is running, and otherwise `study`'s."""
+    rows = pd.read_csv(_result_file("recorded", part), dtype={"commit": str})
+    rows = rows[rows["profile"] == ("paper" if profile() == "paper" else "study")]
+    return rows if each_seed else over_seeds(rows, MEASUREMENT)
 
 
 def reported(name: str) -> pd.DataFrame:
     """A table as its paper prints it."""
-    return pd.read_csv(notebooks_folder() / "results" / "reported" / f"{name}.csv")
+    return pd.read_csv(_result_file("reported", name))
 
 
 def with_variant(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -108,12 +117,13 @@ def beside(measured: pd.DataFrame, rows: list[str], columns: str, printed: pd.Da
     return wide.rename(index={name: f"{name} (ours)" for name in OURS})
 
 
-def _recorded_file(part: str) -> Path:
-    return notebooks_folder() / "results" / "recorded" / f"{part}.csv"
+def _result_file(kind: str, name: str) -> Path:
+    """A script or notebook outside the book reads the results that came with gridlib."""
+    own, shipped = (folder / "results" / kind / f"{name}.csv" for folder in (notebooks_folder(), shipped_notebooks()))
+    return own if own.exists() else shipped
 
 
-def _read(part: str) -> pd.DataFrame:
-    file = _recorded_file(part)
+def _read(file: Path) -> pd.DataFrame:
     return pd.read_csv(file, dtype={"commit": str}) if file.exists() else pd.DataFrame(columns=COLUMNS)
 
 

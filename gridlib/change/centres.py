@@ -4,14 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
-from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from gridlib.change.crops import Targets
+from gridlib.change.dense import best_boxes
 from gridlib.training.device import full_precision
 from gridlib.training.distributed import averaged
 
 STRIDE = 4
-LEAST_SCORE, MOST_BOXES = 0.01, 100
 
 
 def grid_points(height: int, width: int, device: torch.device) -> Tensor:
@@ -71,17 +70,8 @@ class CentreHead(nn.Module):
         count = averaged((heat / spread).sum()).clamp(min=1)
         return {"centre": centre.sum() / count, "box": 2 * (heat / spread * (1 - overlap)).sum() / count}
 
-    def boxes(self, maps: Tensor, height: int, width: int) -> Targets:
+    def boxes(self, maps: Tensor, images: Tensor) -> Targets:
         logits, boxes, _ = self(maps)
         heat = logits.sigmoid().mT.unflatten(2, maps.shape[2:])
-        peaks = (heat * (heat == F.max_pool2d(heat, 3, 1, 1))).flatten(1)
-        found = []
-        for scores, places, corners in zip(*peaks.topk(min(MOST_BOXES, peaks.shape[1])), boxes):
-            places, scores = places[scores > LEAST_SCORE], scores[scores > LEAST_SCORE]
-            labels, corners = (
-                places // len(corners),
-                clip_boxes_to_image(corners[places % len(corners)], (height, width)),
-            )
-            kept = batched_nms(corners, scores, labels, 0.3)
-            found.append({"boxes": corners[kept], "labels": labels[kept], "scores": scores[kept]})
-        return found
+        peaks = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
+        return best_boxes(boxes, peaks.flatten(2).mT, images, overlap=0.3, least_score=0.01, candidates=100)

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 
 from gridlib.change.alignment import registered_pair
-from gridlib.change.pairs import CORNERS
 from gridlib.change.surprise import SLACK, USUAL_SIDE, surprise
 from gridlib.change.zooms import zoomed
 from gridlib.io import ImageSource
+from gridlib.io.boxes import CORNERS
 from gridlib.io.models import checked_score
 
 THRESHOLD, MOST_BOXES = 0.45, 100

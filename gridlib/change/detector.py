@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from gridlib.change.crops import RandomCrops, Targets
-from gridlib.change.pairs import CORNERS, PairSet
+from gridlib.change.pairs import PairSet
 from gridlib.change.settings import Settings
+from gridlib.io.boxes import CORNERS
 from gridlib.training import Run, autocast, fit, inference, seeded, upload
 from gridlib.training.augment import as_images
 

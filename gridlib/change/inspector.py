@@ -12,10 +12,10 @@ from gridlib import io, metrics
 from gridlib.change.alignment import aligned_pair
 from gridlib.change.crops import RandomCrops
 from gridlib.change.detector import Detector
-from gridlib.change.pairs import CORNERS
 from gridlib.change.settings import Settings, lite_settings, slim_settings
 from gridlib.change.trials import named
 from gridlib.change.zooms import choose_zooms, scan, training_tiles, zoomed
+from gridlib.io.boxes import CORNERS
 from gridlib.io.folders import absolute
 from gridlib.io.images import image_size
 from gridlib.io.marks import mark_photo

@@ -60,7 +60,7 @@ class CAGLite(Detector):
         return self.head.losses(self.features(reference, inspection), targets)
 
     def find(self, reference: Tensor, inspection: Tensor) -> Targets:
-        return self.head.boxes(self.features(reference, inspection), inspection.shape[2], inspection.shape[3])
+        return self.head.boxes(self.features(reference, inspection), inspection)
 
     def fused_layers(self) -> list[nn.Module]:
         return list(self.gates)

@@ -10,11 +10,10 @@ import pandas as pd
 
 from gridlib.change.registration import register
 from gridlib.io import Pairs, read_pair
+from gridlib.io.boxes import CORNERS
 from gridlib.io.images import image_size
 from gridlib.training import stored_rows
 from gridlib.training.parallel import in_threads
-
-CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,12 @@ def trial(method: type[Detector], splits: Splits, settings: Settings, seed: int 
 
 
 def tuned(method: type[Detector], splits: Splits, settings: Settings) -> Settings:
-    """The settings with the best of three learning rates, by short runs of the "-d" form on the validation pairs."""
+    """The settings with the best of three learning rates, by short runs of the "-d" form on the validation pairs.
+
+    cag-lite keeps its rate, which was chosen with its design.
+    """
+    if method is CAGLite:
+        return settings
     steps = settings.schedule.steps or settings.schedule.epochs * len(splits.train) // settings.batch_size
     short = replace(settings, fusion="d").scheduled(steps=max(1, round(TUNING_SHARE * steps)))
 

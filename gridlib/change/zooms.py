@@ -12,9 +12,9 @@ from torchvision.ops import batched_nms
 from gridlib.change.alignment import aligned_pair
 from gridlib.change.crops import Targets
 from gridlib.change.detector import Detector
-from gridlib.change.pairs import CORNERS
 from gridlib.change.tiles import Tile, tiles
 from gridlib.io import Pairs
+from gridlib.io.boxes import CORNERS
 from gridlib.io.models import readable
 from gridlib.io.problems import Problems, warn_about
 from gridlib.training import autocast, inference, stored_rows, upload

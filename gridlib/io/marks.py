@@ -35,7 +35,7 @@ def mark_photo(photo: ImageSource, rows: pd.DataFrame, classes: Sequence[str]) -
     picture = Image.fromarray(read_image(photo))
     scale = min(max(LEAST_SIDE, max(picture.size)), MOST_SIDE) / max(picture.size)
     picture = picture.resize((max(1, round(scale * picture.width)), max(1, round(scale * picture.height))))
-    size, names = max(16, max(picture.size) // 70), legible(classes)
+    size, names = max(22, max(picture.size) // 60), legible(classes)
     pen, font, taken = ImageDraw.Draw(picture), ImageFont.truetype(font_file(), size), list[tuple[float, ...]]()
     for row in rows.to_dict("records"):
         colour, left, top = colour_of(row["label"], classes), 0.0, 0.0
@@ -44,7 +44,7 @@ def mark_photo(photo: ImageSource, rows: pd.DataFrame, classes: Sequence[str]) -
             corners = [
                 scale * row[name] + 2 * out for name, out in (("xmin", -1), ("ymin", -1), ("xmax", 1), ("ymax", 1))
             ]
-            pen.rectangle(corners, outline=colour, width=size // 8)
+            pen.rectangle(corners, outline=colour, width=size // 7)
             left = max(0, min(corners[0], picture.width - font.getlength(text)))
             top = corners[1] - 1.3 * size if corners[1] > 1.3 * size else min(corners[3], picture.height - 1.3 * size)
         right = left + font.getlength(text)

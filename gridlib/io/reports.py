@@ -22,7 +22,8 @@ def write_csv(table: pd.DataFrame, file: str | Path) -> None:
         return f"'{cell}" if is_formula else cell
 
     with atomically(absolute(file)) as scratch:
-        table.map(as_text).to_csv(scratch, index=False, encoding="utf-8-sig", errors="replace", lineterminator="\r\n")
+        safe = table.map(as_text).rename(columns=as_text)
+        safe.to_csv(scratch, index=False, encoding="utf-8-sig", errors="replace", lineterminator="\r\n")
 
 
 def write_report(model: Model, source: Path, out: Path, *options: Any) -> tuple[int, Problems]:

@@ -140,3 +140,21 @@ def test_no_location_or_subject_is_in_two_splits():
 def test_a_mistyped_name_lists_the_known_ones():
     with pytest.raises(InputError, match="drawn, deeppcb"):
         book.data.pairs("deepcb")
+
+
+def test_results_are_read_from_outside_the_book(notebooks):
+    assert "2-SCL" in set(book.recorded("fewshot").method) & set(book.reported("2-scl-table-1").method)
+    with pytest.raises(FileNotFoundError):
+        book.recorded("fewshott")
+
+
+def test_a_table_is_saved_as_csv_or_latex_and_names_stay_text(tmp_path):
+    frame = pd.DataFrame({"=rust & 50%": [-1.26, None]}, pd.Index(["@a_b", "c"], name="my_method"))
+    book.table(frame, "AP (%)", file=tmp_path / "table.csv")
+    saved = (tmp_path / "table.csv").read_text(encoding="utf-8-sig")
+    assert saved.splitlines() == ["my_method,'=rust & 50%", "'@a_b,-1.3", "c,"]
+    book.table(frame, "AP (%)", file=tmp_path / "table.tex")
+    latex = (tmp_path / "table.tex").read_text(encoding="utf-8")
+    assert all(text in latex for text in (r"\caption{AP (\%)}", r"=rust \& 50\%", r"@a\_b & -1.3", r"my\_method"))
+    with pytest.raises(ValueError, match=r"\.csv or \.tex"):
+        book.table(frame, "AP", file=tmp_path / "table.doc")

@@ -58,16 +58,19 @@ def test_our_decoding_gives_ultralytics_own_boxes():
 
 
 @pytest.mark.skipif(not extras.find_spec("ultralytics"), reason="needs the baselines extra")
-def test_ultralytics_looks_up_no_host_and_leaves_other_libraries_alone():
+def test_ultralytics_looks_up_no_host_and_leaves_other_libraries_alone(monkeypatch):
     code = """
-import socket, cv2, torch
+import socket, subprocess, sys, cv2, torch
 from PIL import Image
 from gridlib.change.baselines.extras import import_ultralytics
 asked, before = [], (Image.open, torch.save, cv2.getNumThreads())
 socket.getaddrinfo = socket.create_connection = lambda *address, **_: asked.append(address)
 import_ultralytics()
 assert not asked and before == (Image.open, torch.save, cv2.getNumThreads())
+child = subprocess.check_output([sys.executable, "-c", "import torch; print(torch.get_num_threads())"])
+assert int(child) == torch.get_num_threads()
 """
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert subprocess.check_output([sys.executable, "-c", code]) == b""
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 from gridlib import change, metrics
 from gridlib.change.crops import random_crop
 from gridlib.change.detector import operations
-from gridlib.change.pairs import CORNERS
 from gridlib.io import Pairs
+from gridlib.io.boxes import CORNERS
 from gridlib.training import fingerprint
 from gridlib.training.augment import as_images
 

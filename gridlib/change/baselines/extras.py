@@ -23,7 +23,7 @@ def import_ultralytics() -> None:
     """Left to itself, ultralytics looks up hosts, installs packages, and patches other libraries for everyone."""
     require("ultralytics")
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0")
-    os.environ.update(OMP_NUM_THREADS=os.environ.get("OMP_NUM_THREADS") or str(torch.get_num_threads()))  # else 1
+    os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))  # else child processes would get one thread
     threads, patched = cv2.getNumThreads(), (Image.open, torch.save)
     with np.printoptions():
         importlib.import_module("ultralytics.nn.tasks")

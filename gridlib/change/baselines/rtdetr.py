@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from gridlib.change.baselines.dense import best_boxes
 from gridlib.change.crops import Targets
+from gridlib.change.dense import best_boxes
 from gridlib.change.detector import Detector
 from gridlib.change.fusion import PairFusion, input_channels, stacked
 from gridlib.change.settings import Settings

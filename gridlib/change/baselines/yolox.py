@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert
 
-from gridlib.change.baselines.dense import best_boxes
 from gridlib.change.baselines.extras import require
 from gridlib.change.crops import Targets
+from gridlib.change.dense import best_boxes
 from gridlib.change.detector import Detector
 from gridlib.change.fusion import PairFusion, input_channels, stacked
 from gridlib.change.head import Mixed

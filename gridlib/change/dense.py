@@ -1,18 +1,25 @@
-"""What the one-stage baselines share: from a score for each position and class, to a few boxes."""
+"""What the one-stage detectors share: from a score for each position and class, to a few boxes."""
 
 from torch import Tensor
 from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from gridlib.change.crops import Targets
 
-LEAST_SCORE, CANDIDATES, MOST_BOXES = 0.001, 300, 100
+MOST_BOXES = 100
 
 
-def best_boxes(boxes: Tensor, scores: Tensor, images: Tensor, overlap: float | None = 0.5) -> Targets:
+def best_boxes(
+    boxes: Tensor,
+    scores: Tensor,
+    images: Tensor,
+    overlap: float | None = 0.5,
+    least_score: float = 0.001,
+    candidates: int = 300,
+) -> Targets:
     """From corners (N, P, 4) and scores (N, P, classes). With no `overlap`, there is no NMS."""
     found, n_classes = [], scores.shape[2]
-    for best, places, corners in zip(*scores.flatten(1).topk(min(CANDIDATES, scores[0].numel())), boxes):
-        best, places = best[best > LEAST_SCORE], places[best > LEAST_SCORE]
+    for best, places, corners in zip(*scores.flatten(1).topk(min(candidates, scores[0].numel())), boxes):
+        best, places = best[best > least_score], places[best > least_score]
         corners, labels = clip_boxes_to_image(corners[places // n_classes], images.shape[2:]), places % n_classes
         kept = slice(MOST_BOXES) if overlap is None else batched_nms(corners, best, labels, overlap)[:MOST_BOXES]
         found.append({"boxes": corners[kept], "labels": labels[kept], "scores": best[kept]})
