@@ -15,8 +15,8 @@ from lxml.builder import E
 
 from benchmarks.inputs import empty_store
 from gridlib import actions, change, fewshot, metrics
-from gridlib.change.pairs import CORNERS
 from gridlib.io import public
+from gridlib.io.boxes import CORNERS
 
 
 @contextmanager

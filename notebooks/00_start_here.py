@@ -22,6 +22,7 @@
 #
 # All three papers used private data, so nobody can reproduce their numbers. Their claims can still be tested, and we do
 # that on real public data and on a substation that the library draws for itself. Every picture in the book is drawn.
+# To see at once which claims held, go to [the verdicts](90_verdicts.ipynb).
 
 # %%
 from itertools import islice

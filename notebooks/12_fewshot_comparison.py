@@ -107,7 +107,7 @@ class NearestShot(fewshot.Learner):
 
 race(datasets[0], "NearestShot", NearestShot, ["Conv-4"], [5])
 now = results.frame.query("metric != 'rate factor'")
-book.table(book.beside(now, ["variant", "method"], "metric"), "Measured just now (%, with 95% intervals over episodes)")
+book.table(book.beside(now, ["variant", "method"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
 # ## Which classes get confused
@@ -129,7 +129,8 @@ book.show(figure, "fewshot/confusion.png")
 # ## Tables 1 and 2, as recorded
 #
 # The printed columns come from the authors' private photos, so compare the order of the methods and not the sizes of
-# the numbers. Intervals are over test episodes of one trained model: they leave out the luck of training.
+# the numbers. On Defects-17 each cell is the mean of three training seeds, and its interval includes their
+# spread. The drawn photos have one seed, so their intervals cover only the choice of episodes.
 
 # %%
 recorded = book.with_variant(book.recorded("fewshot"), "backbone", "shots", "switch")

@@ -82,7 +82,7 @@ for data in datasets:
             scores = {"accuracy": trial.outcome.accuracy(), "accuracy change": trial.outcome.minus(control.outcome)}
             results.add(data, "2-SCL", replace(changed, **case).variant(name), scores, trial.runs, seed)
 results.record()
-book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over episodes)")
+book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
 # ## Tables 3 and 4, as recorded
@@ -106,17 +106,18 @@ book.table(book.beside(measured, ["backbone", "switch"], "shots", printed), capt
 # %% [markdown]
 # ## Every variant, as recorded
 #
-# A point left of zero is a part that helps: taking it out, or swapping it, costs accuracy. Three groups go beyond the
+# A point left of zero is a part that helps: taking it out, or swapping it, costs accuracy. Four groups go beyond the
 # paper's tables.
 #
 # - *No stage 1 but as many images* separates the worth of pre-training from the worth of simply training for longer.
 # - *Stage 2 on the test shots* is the paper's other protocol: sections 3.3 and 4.5 describe it, while section 3
 #   describes episodes of the base classes.
-# - The last three test the local loss, and the two forms of eq. 2 from [the method chapter](11_fewshot_method.ipynb).
+# - *Twice the steps* asks whether training has converged.
+# - Three more test the local loss, and the two forms of eq. 2 from [the method chapter](11_fewshot_method.ipynb).
 
 # %%
 changes = recorded.query("metric == 'accuracy change' and switch != 'whole method' and not switch.str.contains('=')")
-figure, grid = plt.subplots(2, 2, figsize=(10, 6.4), sharex=True, sharey="row", height_ratios=[9, 5])
+figure, grid = plt.subplots(2, 2, figsize=(10, 6.4), sharex=True, sharey="row", height_ratios=[2, 1])
 for axes, ((backbone, n_shot), rows) in zip(grid.flat, changes.groupby(["backbone", "shots"])):
     book.points(axes, rows, "switch", "change in accuracy (points)")
     axes.set_title(f"{backbone}, {n_shot}")
@@ -131,5 +132,5 @@ book.table(
 )
 
 # %% [markdown]
-# Each case rests on one training seed, and its interval covers only the choice of episodes. Trust a variant that moves
-# the same way in every case, and read a split tally as no evidence.
+# Intervals on Defects-17 include the spread of three training seeds; the drawn photos have one. A split tally means that
+# the effect depends on the data, the backbone or the shots. [The verdicts](90_verdicts.ipynb) judge the paper's claims.

@@ -108,13 +108,15 @@ book.say(
 # %%
 changes = recorded.query("metric == 'accuracy change' and backbone == 'Conv-4' and shots == '5-shot'")
 figure, grid = plt.subplots(2, 4, figsize=(10, 4.8), sharey=True)
-for axes, (name, (values, _)) in zip(grid.flat, sweeps.items()):
+labels = ["stage 2: weight β₁", "stage 2: temperature τ", "stage 2: batch size", "stage 1: global τ"]
+labels += ["stage 1: local τ₁", "stage 1: weight α₁", "stage 1: batch size"]
+for axes, label, (name, (values, _)) in zip(grid.flat, labels, sweeps.items()):
     for data, rows in changes[changes.sweep == name].groupby("dataset"):
         places = rows["at"].map(values.index)
         axes.plot(places, 100 * rows.value, marker="o", label=data)
         axes.fill_between(places, 100 * rows.low, 100 * rows.high, alpha=0.25)
     axes.axhline(0, color="0.3", linewidth=1)
-    axes.set(xlabel=name, xticks=range(len(values)), xticklabels=values)
+    axes.set(xlabel=label, xticks=range(len(values)), xticklabels=values)
 figure.supylabel("change in accuracy (points), Conv-4, 5-shot", size="medium")
 grid[-1, -1].set_axis_off()
 grid[-1, -1].legend(*grid[0, 0].get_legend_handles_labels(), loc="center", title="recorded on")

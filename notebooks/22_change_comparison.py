@@ -78,7 +78,7 @@ book.table(pd.DataFrame(sizes, ["size", "million parameters"]).T, f"The methods 
 # %%
 def run(name, data, seed=0):
     method, own = change.named(name, settings)
-    own = change.tuned(method, splits[datasets[-1]], own) if recording and name != "cag-lite" else own
+    own = change.tuned(method, splits[datasets[-1]], own) if recording else own
     return change.trial(method, splits[data], own, seed)
 
 
@@ -145,7 +145,8 @@ results.record()
 # %% [markdown]
 # ## Table 2, as recorded
 #
-# Intervals are over the test locations. *Late fall* is how much the loss still fell in the last fifth of training.
+# Intervals are over the test locations. On DeepPCB-field, CAG-Net, `cag-lite` and Faster R-CNN have three training seeds,
+# and their intervals include that spread; the other detectors' paired differences are from CAG-Net's first seed. *Late fall* is how much the loss still fell in the last fifth of training.
 
 # %%
 recorded, printed = book.with_variant(book.recorded("change"), "size", "switch"), book.reported("cag-net-table-2")
@@ -155,10 +156,10 @@ rows = main.set_index("metric").loc[wanted].reset_index()
 caption = "Table 2 (%): the paper's full sizes on its private photos, and slim sizes on ours"
 book.table(book.beside(rows, ["method"], "metric", printed[printed.metric.isin(wanted)]), caption)
 
-unconverged = main.query("metric == 'late fall' and value > 0.03")
+falling = main.query("metric == 'late fall'").value > 0.03
 book.say(
-    f"In {len(unconverged)} of {(main.metric == 'late fall').sum()} recorded runs the loss still fell by over 3%. Those "
-    "have **not converged**: their rows say what each design learns from a small budget, not where it would end."
+    f"In {falling.sum()} of {len(falling)} rows the loss still fell by over 3%. Such a row says what a design learns from a "
+    "small budget, not where it would end. [The sweeps](24_change_sweeps.ipynb) test convergence by training for longer."
 )
 
 # %%

@@ -75,7 +75,8 @@ if not recording:
 
 # %%
 rated = change.tuned(change.CAGNet, splits[datasets[-1]], settings) if recording else settings
-for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data)]:
+cases = [(data, seed) for data in datasets for seed in book.seeds(data)]
+for data, seed in cases:
     trials = {
         name: change.trial(method, splits[data], replace(rated, **changes), seed)
         for name, (method, changes) in variants.items()
@@ -88,14 +89,12 @@ for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data
             gain = {"gain": trials[after].map(minus=trials[before])}
             results.add(data, "CAG-Net", change.variant("CAG-Net", settings, step), gain, [trials[after].run], seed)
 results.record()
-book.table(
-    book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over locations)"
-)
+book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
 # ## Table 3, as recorded
 #
-# *Late fall* is how much the loss still fell in the last fifth of training. Above a few percent, a row has not converged.
+# *Late fall* is how much the loss still fell in the last fifth of training. Above a few percent, a model was still learning.
 
 # %%
 recorded = book.with_variant(book.recorded("change"), "size", "row").query("method == 'CAG-Net'")
@@ -134,5 +133,5 @@ for outcome, rows in [("help", gains[gains.low > 0]), ("hurt", gains[gains.high 
 
 # %% [markdown]
 # These are the gains of a short run from scratch, which favours whatever learns fast. The paper starts its ELGCA encoder from
-# pretrained weights, and trains far longer. Each row rests on one training seed, and its interval covers only the choice of test locations. The printed gains, of
-# 0.6 to 3.8 points, are also from single runs.
+# pretrained weights, and trains far longer. Intervals on DeepPCB-field include the spread of three
+# training seeds; the drawn pairs have one. The printed gains, of 0.6 to 3.8 points, are from single runs.

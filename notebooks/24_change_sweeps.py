@@ -10,9 +10,9 @@
 # ---
 
 # %% [markdown]
-# # Anchors, data and alignment
+# # Anchors, data, steps and alignment
 #
-# The paper fits its anchors to its defects, has 5,745 pairs, and assumes that the two photos are
+# The paper fits its anchors to its defects, has 5,745 pairs, trains for 300 epochs, and assumes that the two photos are
 # aligned. A user may have none of that. Here each is varied in turn.
 
 # %%
@@ -38,7 +38,7 @@ splits = change.load_splits(pairs, settings.size)
 
 def recipe(name):
     method, own = change.named(name, settings)
-    return method, change.tuned(method, splits, own) if recording and name != "cag-lite" else own
+    return method, change.tuned(method, splits, own) if recording else own
 
 
 def note(name, switch, trial):
@@ -70,7 +70,7 @@ book.show(figure, "change/anchor_fit.png")
 
 # %% [markdown]
 # A curve further right fits better; curves that lie on each other fit alike. Whether that matters after training, we measure on Faster R-CNN-d, which has CAG-Net's
-# head and gets nearer to convergence.
+# head and learns faster.
 
 # %%
 method, own = recipe("Faster R-CNN-d")
@@ -142,8 +142,9 @@ swept = recorded.join(recorded.switch.str.extract(r"(?P<setting>\w+)=(?P<choice>
 anchored = swept[swept.setting == "anchors"]
 book.table(book.beside(anchored, ["choice"], "metric").rename_axis("anchors"), "Recorded: Faster R-CNN-d (%)")
 
-labels = {"pairs": "training pairs", "shift": f"added shift (pixels of {settings.size})"}
-figure, grid = plt.subplots(1, 2, figsize=(10, 3.6), sharey=True)
+labels = {"pairs": "training pairs", "length": "times the usual steps", "shift": f"added shift (px of {settings.size})"}
+swept = swept[swept.metric != "gain"]
+figure, grid = plt.subplots(1, 3, figsize=(10, 3.6), sharey=True)
 colours = {name: f"C{number}" for number, name in enumerate(sorted(set(swept.method)))}
 for axes, (setting, label) in zip(grid, labels.items()):
     for (name, metric), rows in swept[swept.setting == setting].groupby(["method", "metric"]):
@@ -156,4 +157,4 @@ book.show(figure, "change/sweeps.png")
 
 # %% [markdown]
 # Left, in the same colours: a flat line would mean that few pairs suffice. A budget too short to converge flattens it too.
-# Right: the gap between a dashed line and its solid one is what registration is worth.
+# Middle: a line that still climbs is a model that had not converged. Right: the gap between a dashed line and its solid one is what registration is worth.

@@ -25,7 +25,7 @@ from sklearn.metrics import silhouette_score
 from gridlib import book, change, metrics
 from gridlib.change import heat
 from gridlib.change.fusion import siamese
-from gridlib.change.pairs import CORNERS
+from gridlib.io.boxes import CORNERS
 from gridlib.training import inference, stored, upload
 from gridlib.training.augment import as_images
 

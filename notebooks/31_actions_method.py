@@ -29,15 +29,7 @@ from gridlib.training import inference, seeded, stored
 DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with their labels.csv
 
 settings, videos = actions.profile_settings(), book.data.videos(DATA)
-
-
-def tasks(split):
-    parts = {name: videos.where(split=split, scenario=name) for name in videos.videos.scenario.unique()}
-    overlay = book.data.overlay(DATA)
-    return {name: actions.load_clips(part, settings.sampling, videos.classes, overlay) for name, part in parts.items()}
-
-
-train, test = tasks("train"), tasks("test")
+train, validation, test, _ = actions.load_splits(videos, settings.sampling, book.data.overlay(DATA))
 
 # %%
 nodes = {
@@ -155,7 +147,7 @@ book.source(replay.distillation_loss, replay.Rehearsal.forward)
 # ## Training, one task after another
 
 # %%
-learned = actions.learn_in_turn(actions.ISAS, actions.SelectiveReplay, train, settings, watched=tasks("validation"))
+learned = actions.learn_in_turn(actions.ISAS, actions.SelectiveReplay, train, settings, watched=validation)
 book.show(book.loss_curves(learned.runs), "actions/losses.png")
 
 # %% [markdown]

@@ -64,12 +64,12 @@ book.source(
 # *reversed*. On real footage we run one of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
 #
 # For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
-# validation videos. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
+# validation videos, the weights anew for each order. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
 
 
 # %%
 def run(name, data, order, seed):
-    own = actions.tuned(methods[name], splits[datasets[0]], settings) if recording else settings
+    own = actions.tuned(methods[name], splits[datasets[0]], settings, order) if recording else settings
     return actions.trial(methods[name], splits[data].ordered(order), own, seed)
 
 
@@ -122,7 +122,7 @@ book.table(
 # ## What the gap hides
 #
 # A model that learns nothing has no gap. Below, each row is the model after one more task, and each column a test. Reading
-# down a column, a fall below the diagonal is forgetting. These are the drawn videos, in the paper's order.
+# down a column, a fall below the diagonal is the forgetting that Figure 2 sketches. These are the drawn videos, in the paper's order.
 
 # %%
 steps = recorded.query("dataset == 'drawn' and variant == 'forward'")
@@ -139,9 +139,7 @@ book.show(figure, "actions/matrices.png")
 
 # %%
 for order, rows in recorded[recorded.metric.isin(summary[:-1])].groupby("variant"):
-    book.table(
-        book.beside(rows, ["method"], "metric"), f"Recorded, {order} order (%, with 95% intervals over subjects)"
-    )
+    book.table(book.beside(rows, ["method"], "metric"), f"Recorded, {order} order (%, with 95% intervals)")
 
 figure, grid = plt.subplots(1, 2, figsize=(10, 4.2), sharex=True)
 for axes, (order, rows) in zip(grid, recorded.query("metric == 'mAP change' and method != 'ISAS'").groupby("variant")):
@@ -156,7 +154,7 @@ changes = recorded[(recorded.metric == "mAP change") & recorded.method.isin(["ER
 book.say(
     f"**What it shows.** Plain fine-tuning forgets most on *{lost.dataset}* in {lost.variant} order: {100 * lost.value:.1f} "
     f"points. Against random replay (ER and DER++), ISAS is clearly ahead in {(changes.high < 0).sum()} of {len(changes)} "
-    f"cases and clearly behind in {(changes.low > 0).sum()}. Each row rests on one training seed and a short schedule."
+    f"cases and clearly behind in {(changes.low > 0).sum()}. KTH has three training seeds, the other sets one."
 )
 
 # %% [markdown]

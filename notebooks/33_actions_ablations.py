@@ -75,7 +75,8 @@ if not recording:
     variants = {name: variants[name] for name in ("+FEFM", "whole method")}
 
 # %%
-for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data)]:
+cases = [(data, seed) for data in datasets for seed in book.seeds(data)]
+for data, seed in cases:
     trials = {}
     for name, (*method, changes) in variants.items():
         own = actions.tuned(method, splits[datasets[0]], settings) if recording else settings
@@ -89,7 +90,7 @@ for data, seed in [(data, seed) for data in datasets for seed in book.seeds(data
             results.add(data, "ISAS", f"forward, {step}", {"gain": trials[after].map(minus=trials[before])}, [], seed)
 results.record()
 now = results.frame[results.frame.metric.isin(["mAP", "gain"])]
-book.table(book.beside(now, ["variant"], "metric"), "Measured just now (%, with 95% intervals over subjects)")
+book.table(book.beside(now, ["variant"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
 # ## Table 3, as recorded
@@ -102,7 +103,7 @@ book.table(book.beside(rows, ["row"], "scenario", printed).rename_axis(None), "T
 
 gains = recorded[recorded.metric == "gain"].set_index("row").loc[list(steps)].reset_index()
 value = printed[printed.scenario == "all"].set_index("row").value / 100
-claimed = [(step, value[one] - value[other]) for step, (one, other) in steps.items() if other in value]
+claimed = [(step, value[one] - value[other]) for step, (one, other) in steps.items() if {one, other} <= {*value.index}]
 claimed = pd.DataFrame(claimed, columns=["row", "value"]).assign(dataset="printed in the paper")
 figure, axes = plt.subplots(figsize=(10, 4))
 book.points(axes, pd.concat([gains, claimed], ignore_index=True), "row", "gain in mAP (points)")
@@ -110,11 +111,12 @@ figure.legend(loc="outside upper right", ncols=3)
 book.show(figure, "actions/ablations.png")
 
 # %% [markdown]
-# A point right of zero is a step that helps. The last three ask whether SRM's way of choosing matters, at the same memory.
+# A point right of zero is a step that helps. The three on eq. 17 ask whether SRM's way of choosing matters, at the same
+# memory. Intervals on KTH include the spread of three training seeds; the drawn videos have one.
 #
 # ## Figure 5: training curves
 #
-# After each epoch, the mAP on the validation videos of the weather then being learnt. A dotted line marks a new task.
+# After each epoch, the mAP on the validation videos of the scenario then being learnt. A dotted line marks a new task.
 
 # %%
 curves = recorded[recorded.metric.str.startswith("validation") & recorded.row.isin(printed.row)]
@@ -123,9 +125,10 @@ figure, grid = plt.subplots(1, curves.dataset.nunique(), figsize=(10, 3.2), shar
 for axes, (data, of_data) in zip(grid.flat, curves.groupby("dataset")):
     for name in printed.row.unique():
         book.sweep(axes, of_data[of_data.row == name], "-", label=name)
-    for task in (1, 2):
-        axes.axvline(task * of_data.choice.max() / 3 + 0.5, color="0.4", linestyle=":")
-    axes.set(title=f"{data}: rainy, cloudy, sunny", xlabel="epoch", ylabel="validation mAP (%)")
+    tasks = rows[rows.dataset == data].scenario.nunique() - 1
+    for task in range(1, tasks):
+        axes.axvline(task * of_data.choice.max() / tasks + 0.5, color="0.4", linestyle=":")
+    axes.set(title=data, xlabel="epoch", ylabel="validation mAP (%)")
     axes.locator_params("x", integer=True)
 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "actions/curves.png")
@@ -135,7 +138,7 @@ book.show(figure, "actions/curves.png")
 #
 # The paper finds the operator with a person detector, and starts from I3D. Our second route does likewise, in two steps:
 # DETR in place of the motion box, then frozen ImageNet networks in place of the learnt pathways, inflated in time for flow.
-# It downloads two models, so it only runs when recording.
+# It downloads two models, so it only runs when recording, on KTH under simulated weather, rain first.
 
 # %%
 book.source(actions.pretrained.Inflated)

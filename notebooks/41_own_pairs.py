@@ -23,7 +23,7 @@ import pandas as pd
 
 import gridlib
 from gridlib import book, change, io, metrics, scenes
-from gridlib.change.pairs import CORNERS
+from gridlib.io.boxes import CORNERS
 from gridlib.io.marks import mark_photo
 from gridlib.training import by_profile, stored
 

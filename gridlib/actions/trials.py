@@ -38,7 +38,7 @@ METHODS: dict[str, Method] = {
     "isas-lite": (ISASLite, ExcerptReplay),
 }
 RATE_FACTORS = (1 / 3, 1, 3)
-WEIGHTS = {EWC: ("ewc_weight", (1, 30, 1000)), DERPlusPlus: ("dark_weight", (0.01, 0.1))}
+WEIGHTS = {EWC: ("ewc_weight", (1, 30, 1000, 30_000)), DERPlusPlus: ("dark_weight", (0.01, 0.1))}
 
 
 class Splits(NamedTuple):
@@ -129,8 +129,8 @@ def trial(method: Method, splits: Splits, settings: Settings, seed: int = 0) -> 
     return Trial(learn_in_turn(*method, splits.train, settings, seed, splits.validation), splits)
 
 
-def tuned(method: Method, splits: Splits, settings: Settings) -> Settings:
-    """Chosen on the validation videos: a network's rate on the last task alone, a strategy's weight on them all."""
+def tuned(method: Method, splits: Splits, settings: Settings, order: str = "forward") -> Settings:
+    """On the validation videos: a network's rate on the last task alone, a strategy's weight on all in `order`."""
     network, strategy = method
     last = splits._replace(**{name: dict(list(getattr(splits, name).items())[-1:]) for name in ("train", "validation")})
 
@@ -142,4 +142,5 @@ def tuned(method: Method, splits: Splits, settings: Settings) -> Settings:
     if strategy not in WEIGHTS:
         return settings
     name, values = WEIGHTS[strategy]
-    return best(method, splits, (replace(settings, **{name: value}) for value in values))  # type: ignore[arg-type]
+    choices = (replace(settings, **{name: value}) for value in values)  # type: ignore[arg-type]
+    return best(method, splits.ordered(order), choices)

@@ -44,12 +44,13 @@ def minus(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return widened(both.assign(**both[["value", "low", "high"]].sub(other, axis=0)), half)
 
 
-def effects(claims: Claims) -> pd.DataFrame:
-    """A row for each claim and data set. One with a single seed borrows the spread of those with several."""
+def effects(claims: Claims, spread: float | None = None) -> pd.DataFrame:
+    """A row for each claim and data set. One with a single seed borrows a `spread`: by default, the others' median."""
     measured = [each_seed(rows).assign(claim=name, printed=printed) for name, (printed, rows) in claims.items()]
     pooled = over_seeds(pd.concat(measured, ignore_index=True), ["claim", "dataset"])
-    usual_spread = np.sqrt(np.square(pooled["spread"]).mean())
-    return widened(pooled, 2 * usual_spread * (pooled["seeds"] == 1))
+    if spread is None and pooled["seeds"].max() == 1:
+        raise ValueError("No claim has several seeds, so the luck of training is unknown")
+    return widened(pooled, 2 * (pooled["spread"].median() if spread is None else spread) * (pooled["seeds"] == 1))
 
 
 def judged(rows: pd.DataFrame, evidence: str, gains: Mapping[str, float]) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from PIL import Image
 import gridlib
 from gridlib import change, io, metrics, scenes
 from gridlib.book.field import nudged
-from gridlib.change.pairs import CORNERS
 from gridlib.change.zooms import choose_zooms
+from gridlib.io.boxes import CORNERS
 from gridlib.training.holdout import hold_out
 
 
