@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -81,15 +81,15 @@ def read_frames(file: str | Path, rate: float, max_side: int | None = None) -> I
 def _open_video(file: str | Path) -> Iterator["VideoStream"]:
     import av
 
+    # Cameras write titles in any code page. From version 19, PyAV bears that unasked and has no such option.
+    lenient: Any = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
     try:
         # A playlist that is named .mp4 must not reach the network.
-        with av.open(
-            str(absolute(file)), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with av.open(str(absolute(file)), options={"protocol_whitelist": "file"}, **lenient) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise InputError(f"{file}: has no video track that can be decoded")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             yield stream
     except av.FFmpegError as error:
         raise InputError(f"{file}: cannot be read as a video ({error.strerror})") from error

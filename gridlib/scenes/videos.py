@@ -106,7 +106,7 @@ def save_mp4(path: Path, frames: Iterable[np.ndarray]) -> None:
         stream = container.add_stream("libx264", Fraction(FRAME_RATE), options)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
 

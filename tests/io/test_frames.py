@@ -2,6 +2,7 @@ import struct
 import tracemalloc
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
@@ -115,3 +116,16 @@ def test_files_that_are_no_video(tmp_path):
     for name in ("text.mp4", "absent.mp4"):
         with pytest.raises(InputError, match=f"{name}: cannot be read as a video"):
             duration(tmp_path / name)
+
+
+def test_a_title_in_another_code_page_does_not_matter(tmp_path):
+    file = tmp_path / "camera.avi"
+    with av.open(str(file), "w") as container:
+        container.metadata["title"] = "@@@@"
+        stream = container.add_stream("mpeg4", 10, width=32, height=32)
+        for _ in range(10):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")))
+        container.mux(stream.encode())
+    assert b"@@@@" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"@@@@", "变电".encode("gbk")))
+    assert duration(file) == pytest.approx(1)
