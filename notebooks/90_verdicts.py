@@ -2,9 +2,9 @@
 # jupyter:
 #   jupytext:
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: -jupytext.text_representation
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -171,7 +171,7 @@ book.table(verdicts.summary(judged["CAG-Net"]), "CAG-Net: printed and recorded e
 #
 # The claims on cost need no training, and are measured at the paper's own sizes. Counts are exact. Speeds are one timing on
 # a CPU, where the paper's are from a GPU. The paper gives no widths outside its encoder, and a wider
-# [reading](21_change_method.ipynb#The-encoder-%28section-3.1.1%29) than ours meets its parameters at over twice our operations.
+# [reading](21_change_method.ipynb#The-encoder-(section-3.1.1)) than ours meets its parameters at over twice our operations.
 # The first two effects below turn on that choice, so they stay unresolved.
 
 # %%
@@ -345,15 +345,15 @@ book.say(f"""**ISAS**
 #
 # | Paper | Equations | What differs |
 # |---|---|---|
-# | 2-SCL | [1](11_fewshot_method.ipynb#The-global-loss-%28eq.-1%29) | means for sums |
-# | | [2, 3](11_fewshot_method.ipynb#The-local-loss-%28eq.-2-and-3%29) | whose values are aligned; the positive pair |
-# | | [5 to 7](11_fewshot_method.ipynb#Stage-2-%28eq.-5-to-7%29) | self-pairs; the missing label; β₁ and τ |
-# | CAG-Net | [the encoder](21_change_method.ipynb#The-encoder-%28section-3.1.1%29) | widths; no pretrained weights |
-# | | [1 to 3](21_change_method.ipynb#The-change-gate,-CAGM-%28eq.-1-to-3%29) | our dilations; a switch for the gate's ReLU |
-# | | [6](21_change_method.ipynb#The-pyramid-%28eq.-6%29-and-the-head-%28section-3.3%29) | a switch to accumulate |
-# | ISAS | [1 to 3](31_actions_method.ipynb#Four-pathways-%28eq.-1-to-3%29) | the operator's box; no I3D |
-# | | [4 to 7](31_actions_method.ipynb#FEFM:-masking-and-four-scales-%28eq.-4-to-7%29) | the mask's probability; strides |
-# | | [10](31_actions_method.ipynb#FEFM:-joining-the-scales-%28eq.-8-to-11%29) | products of unlike shapes |
-# | | [12, 13, 20](31_actions_method.ipynb#The-heads-and-their-losses-%28eq.-12,-13-and-20%29) | many segments a video; a trained confidence |
-# | | [14 to 18](31_actions_method.ipynb#SRM:-what-to-remember-%28eq.-14-to-18%29) | stale embeddings; spare room; the memory's size |
-# | | [22](31_actions_method.ipynb#Distillation-and-replay-%28eq.-19,-21-and-22%29) | a mean for a sum, with localisation |
+# | 2-SCL | [1](11_fewshot_method.ipynb#The-global-loss-(eq.-1)) | means for sums |
+# | | [2, 3](11_fewshot_method.ipynb#The-local-loss-(eq.-2-and-3)) | whose values are aligned; the positive pair |
+# | | [5 to 7](11_fewshot_method.ipynb#Stage-2-(eq.-5-to-7)) | self-pairs; the missing label; β₁ and τ |
+# | CAG-Net | [the encoder](21_change_method.ipynb#The-encoder-(section-3.1.1)) | widths; no pretrained weights |
+# | | [1 to 3](21_change_method.ipynb#The-change-gate,-CAGM-(eq.-1-to-3)) | our dilations; a switch for the gate's ReLU |
+# | | [6](21_change_method.ipynb#The-pyramid-(eq.-6)-and-the-head-(section-3.3)) | a switch to accumulate |
+# | ISAS | [1 to 3](31_actions_method.ipynb#Four-pathways-(eq.-1-to-3)) | the operator's box; no I3D |
+# | | [4 to 7](31_actions_method.ipynb#FEFM:-masking-and-four-scales-(eq.-4-to-7)) | the mask's probability; strides |
+# | | [10](31_actions_method.ipynb#FEFM:-joining-the-scales-(eq.-8-to-11)) | products of unlike shapes |
+# | | [12, 13, 20](31_actions_method.ipynb#The-heads-and-their-losses-(eq.-12,-13-and-20)) | many segments a video; a trained confidence |
+# | | [14 to 18](31_actions_method.ipynb#SRM:-what-to-remember-(eq.-14-to-18)) | stale embeddings; spare room; the memory's size |
+# | | [22](31_actions_method.ipynb#Distillation-and-replay-(eq.-19,-21-and-22)) | a mean for a sum, with localisation |

@@ -2,7 +2,6 @@ import math
 import re
 import runpy
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -129,7 +128,7 @@ def sections(chapter):
 
 def test_every_departure_is_linked_from_the_verdicts_and_every_link_has_its_heading():
     text = (NOTEBOOKS / "90_verdicts.py").read_text(encoding="utf-8")
-    links = set(map(unquote, re.findall(r"\]\((\w+\.ipynb#[^)]+)\)", text)))
+    links = set(re.findall(r"\]\((\w+\.ipynb#(?:[^()]|\([^()]*\))+)\)", text))
     known = {name: body for chapter in NOTEBOOKS.glob("*.py") for name, body in sections(chapter).items()}
     departures = {name for name, body in known.items() if "*Departure" in body}
     assert departures
