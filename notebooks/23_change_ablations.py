@@ -80,6 +80,7 @@ for data, seed in cases:
     trials = {
         name: change.trial(method, splits[data], replace(rated, **changes), seed)
         for name, (method, changes) in variants.items()
+        if not seed or name not in ("gate without ReLU", "accumulated pyramid")
     }
     for name, trial in trials.items():
         scores = {"mAP": trial.map(), "late fall": trial.late_fall()}
@@ -134,4 +135,4 @@ for outcome, rows in [("help", gains[gains.low > 0]), ("hurt", gains[gains.high 
 # %% [markdown]
 # These are the gains of a short run from scratch, which favours whatever learns fast. The paper starts its ELGCA encoder from
 # pretrained weights, and trains far longer. Intervals on DeepPCB-field include the spread of three
-# training seeds; the drawn pairs have one. The printed gains, of 0.6 to 3.8 points, are from single runs.
+# training seeds; the drawn pairs and the last two controls have one. The printed gains, of 0.6 to 3.8 points, are from single runs.

@@ -79,6 +79,8 @@ cases = [(data, seed) for data in datasets for seed in book.seeds(data)]
 for data, seed in cases:
     trials = {}
     for name, (*method, changes) in variants.items():
+        if seed and name.endswith("alone"):
+            continue
         own = actions.tuned(method, splits[datasets[0]], settings) if recording else settings
         trials[name] = trial = actions.trial(method, splits[data], replace(own, **changes), seed)
         curve = pd.concat([run.history.get("mAP", pd.Series()).dropna() for run in trial.learned.runs.values()])
@@ -112,7 +114,7 @@ book.show(figure, "actions/ablations.png")
 
 # %% [markdown]
 # A point right of zero is a step that helps. The three on eq. 17 ask whether SRM's way of choosing matters, at the same
-# memory. Intervals on KTH include the spread of three training seeds; the drawn videos have one.
+# memory. Intervals on KTH include the spread of three training seeds; the drawn videos and the single criteria have one.
 #
 # ## Figure 5: training curves
 #

@@ -1,6 +1,7 @@
 """What a threshold on the score costs: boxes or segments missed, and alarms raised for nothing."""
 
 import math
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -45,10 +46,13 @@ def report(
     """For each class and for all: how many there are to find, a column of AP for each of `ious`, and the `alarms`."""
     geometry, classes = geometry_of(truth), sorted({*found["label"], *truth["label"]})
     clean, rows = set(geometry.names(items)) - set(geometry.names(truth[geometry.item])), {}
+    match(found, truth, 0.5, geometry)  # warns if the two tables spell their files differently
     for name, labels in [*((label, [label]) for label in classes), ("all classes", classes)]:
         own, wanted = (table[table["label"].isin(labels)] for table in (found, truth))
-        matched = {column: match(own, wanted, iou, geometry) for column, iou in ious.items()}
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a part of them may well share no file
+            matched = {column: match(own, wanted, iou, geometry) for column, iou in ious.items()}
+            errors = alarms(own, wanted, clean, threshold)
         scores = {column: class_ap(matches).mean() for column, matches in matched.items()}
         count = len(next(iter(matched.values())).truth_label)
-        rows[name] = {"to find": count} | scores | alarms(own, wanted, clean, threshold)
+        rows[name] = {"to find": count} | scores | errors
     return pd.DataFrame.from_dict(rows, "index")

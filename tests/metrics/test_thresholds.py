@@ -1,4 +1,5 @@
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -48,3 +49,19 @@ def test_a_paired_difference_is_exact_when_both_are_the_same_and_else_is_their_g
     assert (same.mean, same.low, same.high) == (0, 0, 0)
     gap = metrics.map_interval(FOUND, TRUTH, 0.5, groups, "subjects", minus=FOUND[:1])
     assert gap.mean == pytest.approx(0.25) and 0 <= gap.low < gap.high
+
+
+def whole_photos(*rows):
+    return pd.DataFrame(rows, columns=["file", "label"]).assign(xmin=0, ymin=0, xmax=9, ymax=9, score=0.9)
+
+
+def test_a_class_found_only_at_another_location_is_a_miss_and_no_misspelling():
+    truth, found = (
+        whole_photos(("a/1.jpg", "rust"), ("b/1.jpg", "nest")),
+        whole_photos(("b/1.jpg", "rust"), ("b/1.jpg", "nest")),
+    )
+    with warnings.catch_warnings(action="error"):
+        report = metrics.report(found, truth, truth.file, 0.5, {"AP": 0.5})
+    assert report.missed.to_dict() == {"nest": 0, "rust": 1, "all classes": 0.5}
+    with pytest.warns(UserWarning, match="meant to be"):
+        metrics.report(found.assign(file="1.jpg"), truth, truth.file, 0.5, {"AP": 0.5})
