@@ -94,13 +94,13 @@ for name in ["CAG-Net", "cag-lite"] if recording else ["cag-lite"]:
 # %% [markdown]
 # ## Longer training
 #
-# The same recipes for more steps. If a score still climbs, the comparison was made before that model had converged.
+# The same recipes for twice the steps. If a score still climbs, the comparison was made before that model had converged.
 
 # %%
 for name in ["CAG-Net", "Faster R-CNN-d"] if recording else ():
     method, own = recipe(name)
     usual = change.trial(method, splits, own)
-    for times in [1, 2, 4]:
+    for times in [1, 2]:
         trial = change.trial(method, splits, replace(own, schedule=own.schedule.times(times)))
         scores = {"mAP": trial.map(), "gain": trial.map(minus=usual)}
         results.add(DATA, name, change.variant(name, settings, f"length={times}"), scores, [trial.run])

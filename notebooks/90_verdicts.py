@@ -36,6 +36,7 @@ from gridlib import book
 from gridlib.book import verdicts
 from gridlib.book.results import EVIDENCE
 from gridlib.book.verdicts import minus, negated
+from gridlib.fewshot.trials import RATE_FACTORS
 
 book.source(verdicts.verdict)
 
@@ -111,6 +112,11 @@ claims |= {
 judged = {"2-SCL": judge("fewshot", claims, changes[changes.switch == "twice the steps"])}
 book.show(verdicts.forest(judged["2-SCL"]), "verdicts/2-scl.png")
 book.table(verdicts.summary(judged["2-SCL"]), "2-SCL: printed and recorded effects (points, with 95% intervals)")
+rates = scl[(scl.metric == "rate factor") & (scl.dataset == EVIDENCE["fewshot"])].groupby("method").value.first()
+at_edge = rates.isin([RATE_FACTORS[0], RATE_FACTORS[-1]]).sum()
+book.say(
+    f"{at_edge} of {len(rates)} methods chose a learning rate at an end of the range tried, and may do better beyond it."
+)
 
 # %% [markdown]
 # A bar that crosses zero is unresolved. A claim with no triangle has no printed number: the paper states it in words. Where

@@ -82,7 +82,7 @@ def forest(rows: pd.DataFrame) -> Figure:
         style, lower = (decisive, 0) if kind in COLOURS else (aside, 0.28)
         axes.errorbar(100 * own["value"], places + lower, xerr=100 * reach.to_numpy(), fmt="o", label=kind, **style)
     printed = rows.drop_duplicates("claim")["printed"]
-    axes.plot(printed, np.arange(len(claims)) - 0.25, "v", color="C1", markersize=5, label="printed in the paper")
+    axes.plot(printed, np.arange(len(claims)) - 0.25, "v", color="C4", markersize=5, label="printed in the paper")
     axes.axvline(0, color="0.2", linewidth=1)
     axes.set(yticks=range(len(claims)), yticklabels=claims, ylim=(len(claims) - 0.4, -0.7))
     axes.set_xlabel("effect (points); the paper says that it is above zero")

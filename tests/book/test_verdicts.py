@@ -116,9 +116,8 @@ def test_comparisons_and_ablations_on_real_data_have_three_seeds(part, dataset, 
     monkeypatch.setenv("GRIDLIB_PROFILE", "study")
     assert (list(book.seeds(dataset)), list(book.seeds("drawn"))) == ([0, 1, 2], [0])
     found = book.recorded(part).query("dataset == @dataset and metric in ('accuracy', 'mAP')")
-    single = found.variant.str.contains(
-        "=|normal or|ReLU|pyramid|(?:change|divergence) alone"
-    ) | found.method.str.contains("YOLO|DETR|dinov2")
+    single = found.variant.str.contains("=|normal or|ReLU|pyramid|(?:change|divergence) alone")
+    single |= found.method.str.contains("YOLO|DETR|dinov2")
     assert set(found[~single].seeds) == {3}
 
 
