@@ -130,7 +130,7 @@ for axes, (data, of_data) in zip(grid.flat, curves.groupby("dataset")):
     tasks = rows[rows.dataset == data].scenario.nunique() - 1
     for task in range(1, tasks):
         axes.axvline(task * of_data.choice.max() / tasks + 0.5, color="0.4", linestyle=":")
-    axes.set(title=data, xlabel="epoch", ylabel="validation mAP (%)")
+    axes.set(title=data, xlabel="epoch", ylabel="validation mAP (%)", ylim=(0, 101))
     axes.locator_params("x", integer=True)
 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "actions/curves.png")

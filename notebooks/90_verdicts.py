@@ -22,7 +22,7 @@
 # **unresolved**, and so is any claim that rests on a model that has not converged.
 #
 # - *Converged* means that twice the steps give the paper's method at most two more points. That one test stands for all the
-#   models on a data set.
+#   models on a data set, and is itself a noisy measurement: its interval is shown.
 # - The interval has two parts, added in quadrature: one over the test episodes, locations or subjects, and Student's over three
 #   training seeds. A claim with one seed gets twice its paper's median spread between seeds in place of the second part.
 # - A claim with several cases, such as two backbones or several rival values, is judged on their mean.
@@ -34,7 +34,8 @@ import pandas as pd
 
 from gridlib import book
 from gridlib.book import verdicts
-from gridlib.book.results import EVIDENCE
+from gridlib.book.repeats import over_seeds
+from gridlib.book.results import EVIDENCE, as_text
 from gridlib.book.verdicts import minus, negated
 from gridlib.fewshot.trials import RATE_FACTORS
 
@@ -42,11 +43,11 @@ book.source(verdicts.verdict)
 
 
 def judge(part, claims, doubled):
-    gains = verdicts.each_seed(doubled).groupby("dataset").value.mean()
-    state = {data: "converged" if gain <= verdicts.MOST_GAIN else "**not converged**" for data, gain in gains.items()}
-    changes = [f"{100 * gain:+.1f} points on {data} ({state[data]})" for data, gain in gains.items()]
-    book.say(f"Twice the steps give {' and '.join(changes)}.")
-    return verdicts.judged(verdicts.effects(claims), EVIDENCE[part], gains.to_dict())
+    gains = over_seeds(verdicts.each_seed(doubled), ["dataset"]).set_index("dataset")
+    for data, text in as_text(gains).items():
+        state = "converged" if gains.value[data] <= verdicts.MOST_GAIN else "**not converged**"
+        book.say(f"On {data}, twice the steps change the paper's method by {text} points: {state}, by the rule.")
+    return verdicts.judged(verdicts.effects(claims), EVIDENCE[part], gains.value.to_dict())
 
 
 # %% [markdown]
@@ -243,7 +244,7 @@ claims |= {
     "ISAS beats ordinary replay (ER, DER++)": (np.nan, pd.concat([leads["ER"], leads["DER++"]])),
 }
 for claim, setting, best in [("A threshold", "threshold", 0.55), ("A replay weight", "replay_weight", 0.6)]:
-    swept = isas[isas.switch.str.startswith(f"{setting}=") & (isas.switch != f"{setting}={best}")]
+    swept = isas[isas.switch.str.startswith(f"{setting}=") & ~isas.switch.str.endswith((f"={best}", "=0"))]
     claims[f"{claim} of {best} beats the others, on average"] = np.nan, negated(swept[swept.metric == "mAP change"])
 
 judged["ISAS"] = judge("actions", claims, steps["doubling the steps"])
@@ -252,7 +253,7 @@ book.table(verdicts.summary(judged["ISAS"]), "ISAS: printed and recorded effects
 
 # %% [markdown]
 # Replay can only win back what fine-tuning forgets, so read these beside [the matrices](32_actions_comparison.ipynb#What-the-gap-hides).
-# The last two claims were swept on the drawn videos alone.
+# The last two claims were swept on the drawn videos alone; a weight of 0, which is no replay, does not count.
 #
 # ## All together
 
