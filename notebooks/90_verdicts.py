@@ -111,7 +111,7 @@ claims |= {
 
 # %%
 judged = {"2-SCL": judge("fewshot", claims, changes[changes.switch == "twice the steps"])}
-book.show(verdicts.forest(judged["2-SCL"]), "verdicts/2-scl.png")
+book.show(verdicts.forest(judged["2-SCL"]), "verdicts/fewshot.png")
 book.table(verdicts.summary(judged["2-SCL"]), "2-SCL: printed and recorded effects (points, with 95% intervals)")
 rates = scl[(scl.metric == "rate factor") & (scl.dataset == EVIDENCE["fewshot"])].groupby("method").value.first()
 at_edge = rates.isin([RATE_FACTORS[0], RATE_FACTORS[-1]]).sum()
@@ -169,7 +169,7 @@ focus = minus(heat[heat.method == "CAG-Net"], heat[heat.method.str.endswith("-d"
 claims["CAG-Net's heat is more on the defect"] = np.nan, focus
 
 judged["CAG-Net"] = judge("change", claims, steps["length=2"].query("method == 'CAG-Net'"))
-book.show(verdicts.forest(judged["CAG-Net"]), "verdicts/cag-net.png")
+book.show(verdicts.forest(judged["CAG-Net"]), "verdicts/change.png")
 book.table(verdicts.summary(judged["CAG-Net"]), "CAG-Net: printed and recorded effects (points, with 95% intervals)")
 
 # %% [markdown]
@@ -248,7 +248,7 @@ for claim, setting, best in [("A threshold", "threshold", 0.55), ("A replay weig
     claims[f"{claim} of {best} beats the others, on average"] = np.nan, negated(swept[swept.metric == "mAP change"])
 
 judged["ISAS"] = judge("actions", claims, steps["doubling the steps"])
-book.show(verdicts.forest(judged["ISAS"]), "verdicts/isas.png")
+book.show(verdicts.forest(judged["ISAS"]), "verdicts/actions.png")
 book.table(verdicts.summary(judged["ISAS"]), "ISAS: printed and recorded effects (points, with 95% intervals)")
 
 # %% [markdown]
