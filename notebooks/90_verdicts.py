@@ -178,7 +178,7 @@ book.table(verdicts.summary(judged["CAG-Net"]), "CAG-Net: printed and recorded e
 #
 # The claims on cost need no training, and are measured at the paper's own sizes. Counts are exact. Speeds are one timing on
 # a CPU, where the paper's are from a GPU. The paper gives no widths outside its encoder, and a wider
-# [reading](21_change_method.ipynb#The-encoder-(section-3.1.1)) than ours meets its parameters at over twice our operations.
+# [reading](21_change_method.ipynb#The-encoder-(section-3.1.1)) than ours, which we have not built, would need more operations.
 # The first two effects below turn on that choice, so they stay unresolved.
 
 # %%
