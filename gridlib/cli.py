@@ -19,6 +19,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 import gridlib
+from gridlib.signals import on_stop
 
 PARTS = {"photos": "fewshot", "pairs": "change", "videos": "actions"}
 STOPPED = "stopped before the end"
@@ -70,14 +71,11 @@ def _interruptible(may_exit: bool) -> Iterator[None]:
             threading.Thread(target=leave, args=[number], daemon=True).start()
         raise KeyboardInterrupt(number)
 
-    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
-    usual = {number: signal.signal(number, stop) for number in heeded}
-    try:
-        yield
-    finally:
-        over.set()
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+    with on_stop(stop):
+        try:
+            yield
+        finally:
+            over.set()
 
 
 def _stopped(number: int = signal.SIGINT) -> int:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 
+from gridlib.signals import on_stop
 from gridlib.training import pick_device, profile
 from gridlib.training.store import DISK_FULL, atomically, sweep
 
@@ -79,15 +80,10 @@ def _cancelled_by_signals(work: asyncio.Task[Any]) -> Iterator[None]:
         received.append(number)
         work.get_loop().call_soon_threadsafe(work.cancel)
 
-    usual = {}
-    with suppress(ValueError):  # only the main thread gets signals
-        heeded = (number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN)
-        usual = {number: signal.signal(number, cancel) for number in heeded}
     try:
-        yield
+        with on_stop(cancel):
+            yield
     finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
         if received:
             signal.raise_signal(received[0])
 
@@ -164,7 +160,7 @@ def _write(notebook: Any, chapter: Path) -> None:
     target = chapter.with_suffix(".ipynb")
     with atomically(target) as scratch:
         nbformat.write(notebook, scratch)
-        if target.exists() and _is_edited(target, _digest(notebook)):
+        if target.exists() and _is_edited(target, notebook.metadata.gridlib["cells"]):
             _keep_a_copy(target)
         chapter.touch()  # JupyterLab refuses a pair whose notebook is newer than its source
 

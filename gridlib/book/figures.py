@@ -23,10 +23,12 @@ from gridlib.training import Run
 from gridlib.training.store import atomically
 
 WIDTH = 10  # inches
-DATA_COLOURS = {"drawn": "C0", "printed in the paper": "C4"} | dict.fromkeys(
-    ["defects-17", "deeppcb-field", "kth"], "C1"
-)
-DATA_COLOURS |= dict.fromkeys(["infrared-solar-modules", "deeppcb", "kth-weather"], "C2")
+DATA_COLOURS = {
+    "drawn": "C0",
+    **dict.fromkeys(["defects-17", "deeppcb-field", "kth"], "C1"),
+    **dict.fromkeys(["infrared-solar-modules", "deeppcb", "kth-weather"], "C2"),
+    "printed in the paper": "C4",
+}
 
 sns.set_theme(
     style="whitegrid",

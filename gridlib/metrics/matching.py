@@ -45,9 +45,7 @@ class Matches:
     label: np.ndarray  # position in `classes`, or -1 for a label that the truth lacks
     item: np.ndarray  # position in `items`
     hit: np.ndarray  # (thresholds, detections)
-    counted: (
-        np.ndarray
-    )  # (thresholds, detections) False for those that only found a difficult object or an ignored area
+    counted: np.ndarray  # as `hit`; False for those that only found a difficult object or an ignored area
     truth_label: np.ndarray  # (objects,) without the difficult ones
     truth_item: np.ndarray
 

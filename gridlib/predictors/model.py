@@ -78,7 +78,9 @@ class Model(ABC):
 
     def least_score(self, min_score: float | None) -> float:
         """The score that an answer must reach: `min_score` if it is given, or else the model's threshold."""
-        return checked_score(min_score, self.threshold)
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise ValueError(f"min_score is a share from 0 to 1, not {min_score}")
+        return self.threshold if min_score is None else min_score
 
     def table(self, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         """The rows of many files as one table, which has its columns even if it is empty."""
@@ -120,6 +122,18 @@ class Model(ABC):
         found.attrs = {"problems": list(problems), "checked": checklist}
         return found
 
+    def _to_score(self, answer: Callable[..., Answers], files: Mapping[Path, Any], partly: str) -> pd.DataFrame:
+        """Every row of `answer(files, problems, 0)`. A file with no answer is an error, since a score would hide it.
+
+        Those that were checked only in part get the warning `partly`.
+        """
+        problems = Problems()
+        answers = dict(answer(files, problems, 0))
+        if len(answers) < len(files):
+            problems.raise_any()
+        warn_about(partly, problems)
+        return self.table(answers.values())
+
     def __repr__(self) -> str:
         sentence, table = self.summary()
         return f"{sentence}\n{table.round(2).to_string(na_rep='')}"
@@ -127,13 +141,6 @@ class Model(ABC):
     def _repr_html_(self) -> str:
         sentence, table = self.summary()
         return f"<p>{html.escape(sentence)}</p>{table.round(2).to_html(border=0, na_rep='')}"
-
-
-def checked_score(min_score: float | None, threshold: float) -> float:
-    """`min_score`, which must be a share, or else `threshold`."""
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise ValueError(f"min_score is a share from 0 to 1, not {min_score}")
-    return threshold if min_score is None else min_score
 
 
 def listed(source: Path, find: Callable[..., list[Path]], what: str) -> list[Path]:

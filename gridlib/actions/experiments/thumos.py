@@ -8,7 +8,7 @@ import pandas as pd
 
 from gridlib import metrics
 from gridlib.actions.base.network import ActionNetwork
-from gridlib.actions.base.segments import localize
+from gridlib.actions.base.segments import TIOUS, localize
 from gridlib.actions.data.clips import Clip, truth_of
 from gridlib.io import InputError
 from gridlib.io.folders import files_under
@@ -47,6 +47,6 @@ def thumos_scores(network: ActionNetwork, clips: list[Clip]) -> dict[str, float]
     """mAP at table 4's three thresholds, their mean, and the mean over the benchmark's usual five."""
     found = localize(network, clips)
     found = pd.concat([found, found[found["label"] == "CliffDiving"].assign(label="Diving")])
-    at = {tiou: metrics.segment_map(found, truth_of(clips), tiou) for tiou in (0.3, 0.4, 0.5, 0.6, 0.7)}
+    at = {tiou: metrics.segment_map(found, truth_of(clips), tiou) for tiou in TIOUS}
     printed = {f"mAP at {tiou}": at[tiou] for tiou in (0.3, 0.5, 0.7)}
     return printed | {"mean of the three": sum(printed.values()) / 3, "mean of the usual five": sum(at.values()) / 5}

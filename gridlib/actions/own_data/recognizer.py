@@ -27,7 +27,7 @@ from gridlib.actions.own_data.methods import METHODS
 from gridlib.actions.own_data.tasks import Task, held_out_ap, held_out_segments, trimmed
 from gridlib.actions.own_data.teaching import grown, pseudo_labelled, teach
 from gridlib.io.folders import absolute
-from gridlib.io.problems import Problems, warn_about
+from gridlib.io.problems import Problems
 from gridlib.io.timeline import read_timeline
 from gridlib.predictors.marks import mark_timeline
 from gridlib.predictors.model import Answers, Model, listed, readable
@@ -72,12 +72,8 @@ class Recognizer(Model):
         Gives a row for each behaviour and for all: AP over tIoU 0.3 to 0.7, and the errors at the threshold, as shares.
         """
         videos, left_out = holdout.untaught(read_part(folder, table, tested=True), self.tasks)
-        named, problems = dict(zip(videos.videos["file"], videos.videos["video"])), Problems()
-        answers = dict(self._answers(named, problems, 0))
-        if len(answers) < len(named):
-            problems.raise_any()
-        warn_about("Stretches that are lost, in which any action counts as missed", problems)
-        found = self.table(answers.values())
+        named = dict(zip(videos.videos["file"], videos.videos["video"]))
+        found = self._to_score(self._answers, named, "Stretches that are lost, in which any action counts as missed")
         report = metrics.report(found, videos.segments, named.values(), self.threshold, {"AP": TIOUS})
         report.attrs["left out"] = left_out
         return report

@@ -1,4 +1,4 @@
-"""One task for a recognizer: what is held out, what is replayed, and how the old behaviours are checked."""
+"""Teaching a recognizer one more task: room for new behaviours, labels for the old ones, and replay."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -13,12 +13,8 @@ Fusion = Literal["c", "d", "i"]  # channels stacked, features' difference, inspe
 class Head:
     """The Faster R-CNN head of section 3.3. The paper gives the anchors; the rest is Faster R-CNN's usual values."""
 
-    anchor_sizes: tuple[int, ...] = (
-        32,
-        64,
-        128,
-        256,
-    )  # one a level, in pixels of a 640-pixel photo; they shrink with it
+    # One a level, in pixels of a 640-pixel photo; they shrink with it.
+    anchor_sizes: tuple[int, ...] = (32, 64, 128, 256)
     anchor_ratios: tuple[float, ...] = (0.25, 0.5, 1, 2, 4)  # height over width
     proposals: int = 1000  # kept for each image; twice as many in training
     regions: int = 512  # proposals that the second stage trains on, for each image

@@ -78,12 +78,7 @@ class ChangeDetector(PairModel):
         return scan(network, pair.photos, sorted(scales, reverse=True), self.classes, min_score)
 
     def _candidates(self, jobs: Jobs) -> pd.DataFrame:
-        problems = Problems()
-        answers = dict(self._answers(jobs, problems, 0))
-        if len(answers) < len(jobs):
-            problems.raise_any()
-        warn_about("Photos that were checked only in part", problems)
-        return self.table(answers.values())
+        return self._to_score(self._answers, jobs, "Photos that were checked only in part")
 
     def _report(self, found: pd.DataFrame, pairs: io.Pairs) -> pd.DataFrame:
         ious: dict[str, Thresholds] = {"AP at 0.33": 0.33, "AP at 0.5": 0.5}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from gridlib import io
-from gridlib.change.data.alignment import AlignedPair, align
+from gridlib.change.data.alignment import NO_BOXES, AlignedPair, align
 from gridlib.io.boxes import CORNERS
 from gridlib.io.folders import absolute
 from gridlib.io.problems import Problems, warn_about
@@ -108,7 +108,7 @@ class PairModel(Model):
 
 def _areas(ignore: ArrayLike) -> np.ndarray:
     """(K, 4), from one box or several."""
-    areas = np.array(ignore, float, ndmin=2) if np.size(ignore) else np.empty((0, 4))
+    areas = np.array(ignore, float, ndmin=2) if np.size(ignore) else NO_BOXES
     if areas.shape[1:] != (4,) or not (areas[:, :2] < areas[:, 2:]).all():
         raise ValueError(f"ignore takes boxes as (xmin, ymin, xmax, ymax) in pixels, not {ignore!r}")
     return areas
