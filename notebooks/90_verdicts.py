@@ -53,7 +53,8 @@ book.say("**The findings that matter most**, by the size of the printed effect:\
 # ## The rule
 #
 # A claim is written as an *effect* that the paper says is above zero, such as a method's lead over a baseline. The data, the
-# number of replicates, the budget and this rule were all fixed before the runs.
+# budget and this rule were fixed before the runs. Two things changed once they had begun, though before any test score was read:
+# the number of replicates was cut to save time, and RelationNet got better starting weights and was run again.
 #
 # A **replicate** draws everything anew: the seed, and which classes are for training, validation and test. Both sides of a claim
 # share the replicate, so its effect is a paired difference. The replicates are independent draws from one data set, so Student's
