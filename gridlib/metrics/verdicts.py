@@ -24,7 +24,8 @@ def judge(claims: Mapping[str, Evidence]) -> pd.DataFrame:
     """A row for each of one paper's claims: `effect`, its 95% interval, the adjusted p-values, `verdict` and `reason`.
 
     False discoveries are held to 5% over the paper's claims, by Benjamini and Hochberg's rule. A claim that lacks
-    replicates counts as p = 1, so that its later result can only strengthen the others.
+    replicates counts as p = 1, so that its later result can only strengthen the others. A verdict is withheld
+    if the effect drifts significantly with the budget, and one more such drift would take its interval to the bound.
 
     >>> effects = np.array([2.0, 3.0, 4.0, 3.0])
     >>> judge({"A beats B": Evidence(effects, printed=5, planned=4, drifts=effects - 3)}).verdict.item()
@@ -58,14 +59,18 @@ def _tests(evidence: Evidence) -> dict[str, float]:
 def _verdict(row: dict[str, float], evidence: Evidence) -> tuple[str, str]:
     if np.isnan(row["effect"]):
         return UNRESOLVED, f"{row['replicates']} of {evidence.planned} replicates are recorded"
-    if row["p budget"] < LEVEL:
-        return UNRESOLVED, f"it depends on the budget: twice the steps move the effect by {evidence.drifts.mean():+.1f}"
+    # What the effect is said to lie above, or below.
     if row["p"] < LEVEL:
-        return HOLDS if row["effect"] > 0 else REVERSED, ""
-    if row["p smaller"] < LEVEL:
-        return SMALLER, ""
-    needed = f"about {row['needed']:.0f} replicates would tell"
-    return UNRESOLVED, f"the adjusted tests rule out neither zero nor {evidence.printed:.1f}; {needed}"
+        verdict, side, bound = (HOLDS, 1, 0.0) if row["effect"] > 0 else (REVERSED, -1, 0.0)
+    elif row["p smaller"] < LEVEL:
+        verdict, side, bound = SMALLER, -1, evidence.printed
+    else:
+        needed = f"about {row['needed']:.0f} replicates would tell"
+        return UNRESOLVED, f"the adjusted tests rule out neither zero nor {evidence.printed:.1f}; {needed}"
+    drift = evidence.drifts.mean() if row["p budget"] < LEVEL else 0
+    if side * drift < 0 and side * (row["low" if side > 0 else "high"] + drift - bound) <= 0:
+        return UNRESOLVED, f"it depends on the budget: twice the steps moved the effect by {drift:+.1f}"
+    return verdict, ""
 
 
 def replicates_needed(effects: np.ndarray, printed: float) -> int:
