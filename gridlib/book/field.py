@@ -19,27 +19,33 @@ MAX_BLUR, UNEVENNESS, NOISE = 1.6, 0.2, 10  # pixels; a share of the light; grey
 CLEAN_EVERY = 5  # held-out locations, of which one also gets a defect-free pair
 
 
-def deeppcb_field() -> Pairs:
-    """The shift stands for what a registration left over, so the pairs are marked as `registered`."""
+def deeppcb_field(draw: int = 0) -> Pairs:
+    """Each `draw` has other training pairs, until DeepPCB's run out, and the same held-out ones.
+
+    The shift stands for what a registration left over, so the pairs are marked as `registered`.
+    """
     clean = public.deeppcb()
-    train = clean.photos[clean.photos["split"] == "train"].sample(frac=1, random_state=0)[:TRAINING_PAIRS]
+    train = clean.photos[clean.photos["split"] == "train"].sample(frac=1, random_state=0)
+    train = train.iloc[(draw * TRAINING_PAIRS + np.arange(TRAINING_PAIRS)) % len(train)]
     held_out = clean.photos[clean.photos["split"] != "train"]
-    flawless = held_out[::CLEAN_EVERY].assign(file=held_out["reference"])
-    sources = pd.concat([train, held_out, flawless], ignore_index=True)
-    folder = stored_folder(write_field, list(zip(sources["reference"], sources["file"])))
-    photos = sources.assign(
-        reference=[folder / f"{i}_normal.jpg" for i in sources.index],
-        file=[folder / f"{i}_1.jpg" for i in sources.index],
-        registered=True,
-    )
-    boxes = clean.where(file=sources["file"]).boxes
-    return Pairs(photos, boxes.assign(file=boxes["file"].map(dict(zip(sources["file"], photos["file"])))))
+    held_out = pd.concat([held_out, held_out[::CLEAN_EVERY].assign(file=held_out["reference"])])
+    parts = _in_the_field(train, 10_000 * draw), _in_the_field(held_out, TRAINING_PAIRS)
+    photos = pd.concat(parts, ignore_index=True)
+    new_names = photos.set_index(photos.pop("source"))["file"]
+    boxes = clean.where(file=new_names.index).boxes
+    return Pairs(photos, boxes.assign(file=boxes["file"].map(new_names)))
 
 
-def write_field(folder: Path, pairs: list[tuple[Path, Path]]) -> None:
+def _in_the_field(photos: pd.DataFrame, first_seed: int) -> pd.DataFrame:
+    folder = stored_folder(write_field, list(zip(photos["reference"], photos["file"])), first_seed)
+    reference, file = ([folder / f"{i}_{kind}.jpg" for i in range(len(photos))] for kind in ("normal", "1"))
+    return photos.assign(source=photos["file"], reference=reference, file=file, registered=True)
+
+
+def write_field(folder: Path, pairs: list[tuple[Path, Path]], first_seed: int = 0) -> None:
     """Write each pair degraded, with its reference nudged."""
     for i, (reference, inspection) in enumerate(pairs):
-        random = np.random.default_rng(i)
+        random = np.random.default_rng(first_seed + i)
         shift, degrees = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2), random.uniform(-MAX_DEGREES, MAX_DEGREES)
         save_jpeg(folder / f"{i}_normal.jpg", degraded(nudged(read_image(reference), shift, degrees), random))
         save_jpeg(folder / f"{i}_1.jpg", degraded(read_image(inspection), random))

@@ -1,5 +1,6 @@
 """What every pair detector is, how it is trained, and how it is run over a set of pairs."""
 
+from functools import partial
 from itertools import product
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from gridlib.change.data.crops import RandomCrops, Targets
 from gridlib.change.data.pairs import Examples, PairSet
 from gridlib.change.data.tiles import tiles
 from gridlib.io.boxes import CORNERS
+from gridlib.metrics import box_map
 from gridlib.training import Run, autocast, fit, inference, seeded, upload
 from gridlib.training.augment import as_images
 
@@ -47,15 +49,24 @@ class Detector(nn.Module):
 D = TypeVar("D", bound=Detector)
 
 
-def trained(method: type[D], pairs: Examples, settings: Settings, seed: int = 0) -> tuple[D, Run]:
+def trained(
+    method: type[D], pairs: Examples, settings: Settings, seed: int = 0, watched: PairSet | None = None
+) -> tuple[D, Run]:
     """Build a detector and train it, or fetch that training from the run store.
 
-    `method` is a `Detector` class, and `pairs` comes from `load_pairs`. Returns the detector and its `Run`.
+    `method` is a `Detector` class, and `pairs` comes from `load_pairs`. Returns the detector and its `Run`, whose
+    history has the `halfway mAP` on the `watched` pairs, if there are any.
     """
     with seeded(seed):
         detector = method(len(pairs.classes), settings)
-    batches = RandomCrops(pairs.pixels, pairs.targets, settings.crop, settings.batch_size)
-    return detector, fit(detector, batches, settings.schedule, name=method.__name__, seed=seed)
+    batches, schedule = RandomCrops(pairs.pixels, pairs.targets, settings.crop, settings.batch_size), settings.schedule
+    middle = max(1, schedule.length(batches) // len(batches) // 2) - 1
+    watch = None if watched is None else partial(_score_at, middle, detector, watched)
+    return detector, fit(detector, batches, schedule, name=method.__name__, seed=seed, after_epoch=watch)
+
+
+def _score_at(middle: int, detector: Detector, pairs: PairSet, epoch: int) -> dict[str, float] | None:
+    return {"halfway mAP": box_map(detect(detector, pairs), pairs.truth, 0.5)} if epoch == middle else None
 
 
 def operations(detector: Detector, size: int) -> int:

@@ -34,6 +34,7 @@ class Settings:
     crop: int = 640  # section 4.2: the side of a training crop, in pixels
     widths: tuple[int, ...] = (64, 96, 128, 256)  # section 3.1.1: the channels of f1 and f2 at each stage
     depths: tuple[int, ...] = (3, 3, 4, 3)  # section 3.1.1: the encoder's blocks at each stage
+    embedding_norm: bool = False  # ours, for an encoder that starts from scratch: BatchNorm and ReLU open each stage
     pyramid_width: int = 256  # eq. 6: the channels of C and P. The paper gives none
     gate_relu: bool = True  # eq. 3: a ReLU before the sigmoid, as printed
     accumulate: bool = False  # eq. 6: a level adds only its neighbour, as printed. True adds all coarser levels
@@ -68,6 +69,7 @@ def slim_settings() -> Settings:
         scale="slim",
         widths=(16, 32, 48, 64),
         depths=(1, 1, 1, 1),
+        embedding_norm=True,
         pyramid_width=32,
         head=Head(proposals=64, regions=32, pooled_side=4, hidden=128),
         schedule=Schedule("adamw", 3e-3, steps=1000, weight_decay=0.05, decay="linear", clip=1),

@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from gridlib.change.base.elgcnet import load_elgcnet
 from gridlib.change.base.head import TwoStage
 from gridlib.change.base.resnet import FPN, ResNet
 from gridlib.change.base.settings import Settings
 from gridlib.change.base.siamese import siamese
 from gridlib.change.cagnet.cagm import CAGM, difference
 from gridlib.change.cagnet.decoder import DFFM, Pyramid
-from gridlib.change.cagnet.encoder import Encoder
+from gridlib.change.cagnet.network import elgca_encoder
 
 
 class Difference(nn.Module):
@@ -64,9 +63,7 @@ class Ablated(TwoStage):
     def __init__(self, n_classes: int, settings: Settings):
         widths, outputs, detailed = settings.widths, settings.pyramid_width, settings.decoder == "dffm"
         super().__init__(n_classes, settings)
-        self.encoder = Encoder(widths, settings.depths) if settings.encoder == "elgca" else NarrowResNet(settings)
-        if settings.encoder_weights is not None and isinstance(self.encoder, Encoder):
-            load_elgcnet(self.encoder, settings.encoder_weights)
+        self.encoder = elgca_encoder(settings) if settings.encoder == "elgca" else NarrowResNet(settings)
         self.gates = nn.ModuleList(change_module(width, settings) for width in widths)
         self.fusions = nn.ModuleList(DFFM(width, outputs) for width in widths if detailed)
         self.pyramid = Pyramid(outputs, settings.accumulate) if detailed else FPN(list(widths), outputs)

@@ -64,11 +64,19 @@ class EncoderBlock(nn.Module):
         return maps + self.narrow(wide + F.gelu(self.mix(wide)))
 
 
+def embedding(inputs: int, width: int, stride: int, normalised: bool) -> nn.Module:
+    """The convolution that opens a stage. BatchNorm and a ReLU after it are ours, for learning from scratch."""
+    conv = nn.Conv2d(inputs, width, 7, stride, padding=3)
+    return nn.Sequential(conv, nn.BatchNorm2d(width), nn.ReLU()) if normalised else conv
+
+
 class Encoder(Stages):
     """Images to four maps, at 1/4, 1/8, 1/16 and 1/32 of their side."""
 
-    def __init__(self, widths: Sequence[int] = (64, 96, 128, 256), depths: Sequence[int] = (3, 3, 4, 3)):
+    def __init__(
+        self, widths: Sequence[int] = (64, 96, 128, 256), depths: Sequence[int] = (3, 3, 4, 3), normalised: bool = False
+    ):
         super().__init__(
-            nn.Sequential(nn.Conv2d(inputs, width, 7, stride, padding=3), *(EncoderBlock(width) for _ in range(depth)))
+            nn.Sequential(embedding(inputs, width, stride, normalised), *(EncoderBlock(width) for _ in range(depth)))
             for inputs, width, depth, stride in zip((3, *widths), widths, depths, (4, 2, 2, 2))
         )

@@ -11,6 +11,16 @@ from gridlib.change.cagnet.decoder import DFFM, Pyramid
 from gridlib.change.cagnet.encoder import Encoder
 
 
+def elgca_encoder(settings: Settings) -> Encoder:
+    """From scratch, or as ELGC-Net trained it, which was with no norm after the embeddings."""
+    if settings.encoder_weights is not None and settings.embedding_norm:
+        raise ValueError("ELGC-Net's weights were trained with no norm after the embeddings: set embedding_norm=False")
+    encoder = Encoder(settings.widths, settings.depths, settings.embedding_norm)
+    if settings.encoder_weights is not None:
+        load_elgcnet(encoder, settings.encoder_weights)
+    return encoder
+
+
 class CAGNet(TwoStage):
     """The paper's detector, for `n_classes` kinds of defect, at the sizes in `settings`.
 
@@ -26,9 +36,7 @@ class CAGNet(TwoStage):
 
     def __init__(self, n_classes: int, settings: Settings):
         super().__init__(n_classes, settings)
-        self.encoder = Encoder(settings.widths, settings.depths)
-        if settings.encoder_weights is not None:
-            load_elgcnet(self.encoder, settings.encoder_weights)
+        self.encoder = elgca_encoder(settings)
         self.gates = nn.ModuleList(CAGM(width, settings.gate_relu) for width in settings.widths)
         self.fusions = nn.ModuleList(DFFM(width, settings.pyramid_width) for width in settings.widths)
         self.pyramid = Pyramid(settings.pyramid_width, settings.accumulate)

@@ -14,7 +14,7 @@ from gridlib.training import stored, trials
 from gridlib.training.trials import Splits, best_value
 
 NOTHING_LEARNT = 0.02  # scores below this tie, and the lowest rate wins
-TUNING_SHARE = 0.2  # of the steps, for each rate
+TUNING_SHARE = 0.3  # of the steps, for each rate
 
 SIZES = {  # slim, and at the paper's scale
     "YOLOX": ("quarter width", "m"),
@@ -69,9 +69,14 @@ class Trial(trials.Trial[Detector, PairSet]):
         return metrics.alarms(self.found, self.splits.test.truth, self.splits.test.files, threshold)
 
 
-def trial(method: type[Detector], splits: Splits[PairSet], settings: Settings, seed: int = 0) -> Trial:
-    """Train the detector `method` on the training pairs, or fetch that training from the run store."""
-    detector, run = trained(method, splits.train, settings, seed)
+def trial(
+    method: type[Detector], splits: Splits[PairSet], settings: Settings, seed: int = 0, watched: bool = False
+) -> Trial:
+    """Train the detector `method` on the training pairs, or fetch that training from the run store.
+
+    If `watched`, it is also scored on the validation pairs halfway through.
+    """
+    detector, run = trained(method, splits.train, settings, seed, splits.validation if watched else None)
     return Trial(detector, [run], splits)
 
 
@@ -85,4 +90,4 @@ def tuned(method: type[Detector], splits: Splits[PairSet], settings: Settings) -
     def score(rate: float) -> float:
         return max(NOTHING_LEARNT, trial(method, splits.on_validation(), short.scheduled(rate=rate)).score((0.33, 0.5)))
 
-    return settings.scheduled(rate=best_value(score, settings.schedule.rate, ratio=4))
+    return settings.scheduled(rate=best_value(score, settings.schedule.rate, ratio=3))
