@@ -11,7 +11,8 @@ A video goes one way, in training as in `predict`:
 from gridlib.actions.base.continual import FineTune, Joint, Learned, learn_in_turn
 from gridlib.actions.base.network import ActionNetwork
 from gridlib.actions.base.segments import TIOUS, localize, score
-from gridlib.actions.base.settings import Settings, profile_settings
+from gridlib.actions.base.settings import Settings, profile_settings, thermal_settings
+from gridlib.actions.baselines.methods import ONE_TASK
 from gridlib.actions.baselines.plain import Plain
 from gridlib.actions.data.clips import Clip, load_clips, truth_of
 from gridlib.actions.experiments.trials import TaskSplits, Trial, load_splits, trial, tuned
@@ -25,6 +26,7 @@ from gridlib.actions.own_data.recognizer import Recognizer, train
 __all__ = [
     "ISAS",
     "METHODS",
+    "ONE_TASK",
     "TIOUS",
     "ActionNetwork",
     "Clip",
@@ -45,6 +47,7 @@ __all__ = [
     "localize",
     "profile_settings",
     "score",
+    "thermal_settings",
     "train",
     "trial",
     "truth_of",

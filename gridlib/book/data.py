@@ -13,7 +13,10 @@ from gridlib.book.field import deeppcb_field
 from gridlib.io import InputError, Pairs, Videos, public
 from gridlib.training import by_profile, stored_folder
 
-NAMED = ("drawn", "defects-17", "infrared-solar-modules", "omniglot", "deeppcb", "deeppcb-field", "kth", "kth-weather")
+NAMED = (
+    *("drawn", "defects-17", "infrared-solar-modules", "omniglot"),
+    *("deeppcb", "deeppcb-field", "kth", "kth-weather", "fir-actions"),
+)
 NORMAL = "normal"
 MIN_PHOTOS = 6  # five shots and a query
 MAX_MODULES = 400  # of each class of the infrared modules, whose normal class alone has 10,000
@@ -73,11 +76,13 @@ def videos(name: str | Path) -> Videos:
     if name == "kth-weather":
         found = public.kth()
         return replace(found, videos=found.videos.assign(scenario=np.resize(scenes.WEATHERS, len(found.videos))))
+    if name == "fir-actions":
+        return thermal_fold(0)
     if name == "drawn":
         workers, seconds = by_profile(smoke=(3, 12), quick=(16, 40), study=(16, 40), paper=(60, 120))
         folder = stored_folder(scenes.write_videos, workers, seconds)
     else:
-        folder = _own_folder(name, "drawn, kth, kth-weather")
+        folder = _own_folder(name, "drawn, kth, kth-weather, fir-actions")
     tables = [file for file in (folder / "labels.csv", folder / "labels.xlsx") if file.exists()]
     if len(tables) != 1:
         raise InputError(f"{folder}: needs one label table, named labels.csv or labels.xlsx")
@@ -85,6 +90,24 @@ def videos(name: str | Path) -> Videos:
     table = _split_videos(found.videos)
     rank = table["scenario"].map({weather: place for place, weather in enumerate(scenes.WEATHERS)})
     return replace(found, videos=table.loc[rank.sort_values(kind="stable").index].reset_index(drop=True))
+
+
+def thermal_fold(seed: int) -> Videos:
+    """Three tasks from `fir-actions`. Its first eight layouts make four, in each of which people face another way.
+
+    `seed` draws the tasks, their order, and two people to test. The first two people always validate instead, so that
+    tuning sees nobody who is ever tested.
+    """
+    found, random = public.fir_actions(), np.random.default_rng(seed)
+    people = sorted(set(found.videos["subject"]))
+    splits = dict.fromkeys(people[:2], "validation") | dict.fromkeys(random.permutation(people[2:])[:2], "test")
+    tasks = [
+        found.where(layout=[first, first + 1]).videos.assign(scenario=f"layouts {first}-{first + 1}")
+        for first in random.permutation([1, 3, 5, 7])[:3]
+    ]
+    table = pd.concat(tasks, ignore_index=True)
+    table["split"] = table["subject"].map(splits).fillna("train")
+    return Videos(table, found.where(video=table["video"]).segments)
 
 
 def _split_videos(table: pd.DataFrame) -> pd.DataFrame:

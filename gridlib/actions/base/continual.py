@@ -10,10 +10,11 @@ import pandas as pd
 from torch import Tensor, nn
 
 from gridlib.actions.base.network import ActionNetwork, total
-from gridlib.actions.base.segments import score
+from gridlib.actions.base.segments import TIOUS, localize, score
 from gridlib.actions.base.settings import Settings
-from gridlib.actions.data.clips import Clip
+from gridlib.actions.data.clips import Clip, truth_of
 from gridlib.actions.data.windows import RandomWindows, Windows
+from gridlib.metrics import segment_map
 from gridlib.training import Run, fit, seeded, stored
 
 Tasks = Mapping[str, Sequence[Clip]]
@@ -58,8 +59,8 @@ class FineTune:
 
     def batches(self, clips: Sequence[Clip]) -> RandomWindows:
         """Windows from the task's clips, and from the memory if that holds any."""
-        settings = self.settings
-        return RandomWindows(clips, settings.window, settings.batch_size, settings.steps_an_epoch, self.memory)
+        own = self.settings
+        return RandomWindows(clips, own.window, own.batch_size, own.steps_an_epoch, self.memory, own.mirror)
 
     def learn(self, network: ActionNetwork, clips: Sequence[Clip], name: str, seed: int) -> Run:
         """Train `network` in place on one task, as a stored run of this name."""
@@ -94,7 +95,10 @@ class Learned:
     def matrix(self, tests: Tasks) -> pd.DataFrame:
         """mAP after each task (rows) on each task's test videos (columns)."""
         tasks = list(self.networks if set(self.networks) <= set(tests) else tests)
-        rows = [[stored(score, network, tests[task]) for task in tasks] for network in self.networks.values()]
+        rows = [
+            [segment_map(stored(localize, network, tests[task]), truth_of(tests[task]), TIOUS) for task in tasks]
+            for network in self.networks.values()
+        ]
         return pd.DataFrame(rows, pd.Index(self.networks, name="after"), pd.Index(tasks, name="tested on"))
 
 

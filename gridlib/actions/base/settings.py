@@ -1,5 +1,6 @@
 """Settings of Part III. The defaults are the paper's, where it gives them; a variant is `dataclasses.replace`."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -21,8 +22,10 @@ class Settings:
     pathway_width: int = 64  # the channels of each of G_rgb, G_temp, P_rgb and P_temp in eq. 3; the value is ours
     width: int = 128  # the channels of S^k in eq. 6; the value is ours
     mask_probability: float = 0.15  # p_mask of eq. 4, as the chance to drop a block; the value is ours
+    scale_attention: bool = True  # whether eq. 9 weighs the scales; without it they count alike. Our control
     granularity: bool = True  # whether eq. 10 is used, as in table 3
     window: int = 256  # T of section 2.1: the steps in a training window; the value is ours
+    mirror: bool = True  # ours: half of the training windows are mirrored
     batch_size: int = 64  # N of eq. 20 and section 3.2, in windows
     steps_an_epoch: int = 17  # batches: a third of table 1's 3,319 training videos, 64 at a time
     schedule: Schedule = Schedule("adamw", 1e-4, epochs=40, weight_decay=0.05, warmup=0.25, pieces=2)  # section 3.2
@@ -33,9 +36,9 @@ class Settings:
     ewc_weight: float = 100.0  # λ of EWC, a baseline of section 3.3
     dark_weight: float = 0.1  # α of DER++, a baseline that we add
 
-    def times(self, factor: int) -> "Settings":
-        """The same with more steps in each epoch."""
-        return replace(self, steps_an_epoch=factor * self.steps_an_epoch)
+    def times(self, factor: float) -> "Settings":
+        """The same with more or fewer steps in each epoch."""
+        return replace(self, steps_an_epoch=math.ceil(factor * self.steps_an_epoch))
 
     def scheduled(self, **changes: Any) -> "Settings":
         """A copy with these fields of `schedule` changed."""
@@ -53,6 +56,12 @@ def slim_settings() -> Settings:
         steps_an_epoch=30,
         schedule=Schedule("adamw", 2e-3, epochs=6, weight_decay=0.05, warmup=0.1, clip=1),
     )
+
+
+def thermal_settings() -> Settings:
+    """For `fir-actions`. Its layouts differ in the way that people face, so mirroring would hide the change of task."""
+    slim = replace(slim_settings(), sampling=Sampling(rate=5, side=16), window=32, mirror=False)
+    return replace(slim, batch_size=16).scheduled(epochs=4, rate=6e-3)
 
 
 def profile_settings() -> Settings:

@@ -20,13 +20,13 @@ def trainable(network: ActionNetwork) -> list[nn.Parameter]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
-def fisher(network: ActionNetwork, clips: Sequence[Clip], window: int) -> Tensor:
+def fisher(network: ActionNetwork, clips: Sequence[Clip], window: int, mirror: bool = True) -> Tensor:
     """The diagonal of the empirical Fisher information: the mean squared gradient of single windows."""
     with inference(network) as device:
         squares = torch.zeros_like(parameters_to_vector(trainable(network)))
         for _ in range(FISHER_WINDOWS):
             with torch.enable_grad(), autocast(device):
-                loss = total(network(random_windows(clips, 1, window, device)))
+                loss = total(network(random_windows(clips, 1, window, device, mirror)))
             gradients = torch.autograd.grad(loss, trainable(network), materialize_grads=True)
             squares += torch.cat([gradient.flatten() for gradient in gradients]).square()
     return squares / FISHER_WINDOWS
@@ -63,5 +63,5 @@ class EWC(FineTune):
 
     def remember(self, network: ActionNetwork, clips: Sequence[Clip]) -> None:
         """Keep today's weights, and how much this task relies on each."""
-        information = fisher(network, clips, self.settings.window)
+        information = fisher(network, clips, self.settings.window, self.settings.mirror)
         self.earlier += ((parameters_to_vector(trainable(network)).detach(), information),)

@@ -2,7 +2,18 @@
 
 from gridlib.actions.base.continual import FineTune, Joint
 from gridlib.actions.base.network import ActionNetwork
-from gridlib.actions.baselines import EWC, TSCNN, DERPlusPlus, ExperienceReplay, SVFormer, TriDet
+from gridlib.actions.baselines import (
+    ASL,
+    EWC,
+    TSCNN,
+    DERPlusPlus,
+    ExperienceReplay,
+    LongMemory,
+    SVFormer,
+    TadTR,
+    TALLFormer,
+    TriDet,
+)
 from gridlib.actions.isas.network import ISAS
 from gridlib.actions.isas.replay import SelectiveReplay
 
@@ -19,4 +30,13 @@ METHODS: dict[str, Method] = {
     "joint": (ISAS, Joint),
     "ER": (ISAS, ExperienceReplay),
     "DER++": (ISAS, DERPlusPlus),
+}
+
+# Table 4 has one task, so these learn from all videos at once.
+ONE_TASK: dict[str, Method] = {
+    "ISAS": (ISAS, Joint),
+    "TALLFormer": (TALLFormer, LongMemory),
+    "TadTR": (TadTR, Joint),
+    "ASL": (ASL, Joint),
+    "TriDet": (TriDet, Joint),
 }

@@ -13,29 +13,13 @@ from torch import Tensor, nn
 from gridlib.actions.base.layers import Context, keep_signal_size
 from gridlib.actions.base.network import ActionNetwork, Heads, Outputs
 from gridlib.actions.base.settings import Settings
+from gridlib.actions.baselines.attention import Attention, mlp, within
 from gridlib.actions.data.windows import STRIDE, Windows
 from gridlib.actions.isas.fefm import conv3d_block
 from gridlib.actions.isas.pathways import front
 from gridlib.training import upload
 
-HEADS, MOMENTUM, CONFIDENT = 2, 0.95, 0.7
-
-
-class Attention(nn.Module):
-    """Multi-head self-attention, with a norm before it and a residual path around it."""
-
-    def __init__(self, width: int):
-        super().__init__()
-        self.project, self.out = (
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)),
-            nn.Linear(width, width),
-        )
-
-    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Among the tokens along the last axis but one."""
-        parts = self.project(tokens).flatten(0, 1).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(*parts, attn_mask=mask)  # type: ignore[misc]
-        return tokens + self.out(attended.transpose(1, 2).reshape(tokens.shape))
+MOMENTUM, CONFIDENT = 0.95, 0.7
 
 
 class DividedBlock(nn.Module):
@@ -44,13 +28,10 @@ class DividedBlock(nn.Module):
     def __init__(self, width: int, reach: int):
         super().__init__()
         self.reach, self.in_time, self.in_space = reach, Attention(width), Attention(width)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.mlp = mlp(width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        time = torch.arange(tokens.shape[1], device=tokens.device)
-        near = (time - time[:, None]).abs() <= self.reach  # a long video is then seen as its windows were
+        near = within(self.reach, tokens.shape[1], tokens.device)
         tokens = self.in_space(self.in_time(tokens.transpose(1, 2), near).transpose(1, 2))
         return tokens + self.mlp(tokens)
 

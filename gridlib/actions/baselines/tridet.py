@@ -6,14 +6,16 @@ from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 
 from gridlib.actions.base.layers import keep_signal_size
-from gridlib.actions.base.network import ActionNetwork, Outputs, action_loss
+from gridlib.actions.base.network import Outputs, action_loss
 from gridlib.actions.base.settings import Settings
+from gridlib.actions.baselines.attention import mlp
+from gridlib.actions.baselines.pyramid import LEVELS, Level, PyramidNetwork, level_targets, tiou, tower
 from gridlib.actions.data.windows import STRIDE, Windows
 from gridlib.actions.isas.fefm import conv3d_block
 from gridlib.actions.isas.pathways import front
 from gridlib.training.device import full_precision
 
-LEVELS, BINS = 4, 17
+BINS = 17
 
 
 def depthwise(width: int, kernel: int) -> nn.Conv1d:
@@ -29,9 +31,7 @@ class SGP(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.instant, self.average = depthwise(width, 1), depthwise(width, 1)
         self.gate, self.narrow, self.wide = depthwise(width, 3), depthwise(width, 3), depthwise(width, 9)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.mlp = mlp(width)
 
     def branches(self, normed: Tensor) -> Tensor:
         """The sum of the two branches and their input, (N, C, T)."""
@@ -50,12 +50,7 @@ def trident(starts: Tensor, ends: Tensor, centres: Tensor) -> Tensor:
     return (centres + torch.stack([back, on], 2)).softmax(3) @ torch.arange(BINS, dtype=starts.dtype, device=on.device)
 
 
-def tower(width: int, outputs: int) -> nn.Module:
-    """A head of two convolutions in time."""
-    return nn.Sequential(nn.Conv1d(width, width, 3, padding=1), nn.GELU(), nn.Conv1d(width, outputs, 3, padding=1))
-
-
-class TriDet(ActionNetwork):
+class TriDet(PyramidNetwork):
     """TriDet on the shared pathways. It has heads and losses of its own."""
 
     def __init__(self, n_classes: int, settings: Settings):
@@ -68,7 +63,7 @@ class TriDet(ActionNetwork):
         self.classify = nn.Linear(width, n_classes + 1)
         keep_signal_size(self.pathways, self.embed)
 
-    def levels(self, windows: Windows) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+    def levels(self, windows: Windows) -> tuple[Tensor, list[Level]]:
         """The window's embedding, and each level's class logits and distances in steps."""
         features = self.embed(self.pathways(windows.streams)).mean((3, 4)).float()
         with full_precision(features):
@@ -82,19 +77,6 @@ class TriDet(ActionNetwork):
         valid = windows.valid[:, None, :: 2 ** (LEVELS - 1)]
         return (normed * valid).sum(2) / valid.sum(2), levels
 
-    def gather(self, embedding: Tensor, levels: list[tuple[Tensor, Tensor]]) -> Outputs:
-        """At each position of the finest level, the segment of the level that is surest there."""
-        place = torch.arange(levels[0][0].shape[1], device=embedding.device)
-        logits, distances = [], []
-        for level, (scores, reach) in enumerate(levels):
-            nearest = ((place + 2**level // 2) // 2**level).clamp(max=scores.shape[1] - 1)
-            ahead = STRIDE * (place - nearest * 2**level)
-            logits.append(scores[:, nearest])
-            distances.append(reach[:, nearest] + torch.stack([ahead, -ahead], 1))
-        surest = torch.stack(logits).amax(3, keepdim=True).argmax(0, keepdim=True)
-        chosen = (torch.stack(part).take_along_dim(surest, 0)[0] for part in (logits, distances))
-        return Outputs(embedding, self.classify(embedding).float(), *chosen)
-
     def answer(self, windows: Windows) -> Outputs:
         """All levels as one answer."""
         return self.gather(*self.levels(windows))
@@ -104,16 +86,11 @@ class TriDet(ActionNetwork):
         embedding, levels = self.levels(windows)
         focal, overlap, taught = [], [], []
         for level, (logits, distances) in enumerate(levels):
-            valid, labels, wanted = (
-                part[:, :: 2**level] for part in (windows.valid, windows.labels, windows.distances)
-            )
-            own = (wanted.amax(2) / (2 * STRIDE)).log2().floor().clamp(0, LEVELS - 1) == level
-            own &= labels < logits.shape[2]
-            tiou = torch.minimum(distances, wanted).sum(2) / torch.maximum(distances, wanted).sum(2)
-            hot = (labels[..., None] == torch.arange(logits.shape[2], device=own.device)) & own[..., None]
-            weight = valid[..., None] * torch.where(hot, tiou.detach()[..., None], 1)
+            valid, hot, wanted = level_targets(windows, level, logits.shape[2])
+            own, fit = hot.any(2), tiou(distances, wanted)
+            weight = valid[..., None] * torch.where(hot, fit.detach()[..., None], 1)
             focal.append((weight * sigmoid_focal_loss(logits, hot.float())).sum())
-            overlap.append((own * (1 - tiou)).sum())
+            overlap.append((own * (1 - fit)).sum())
             taught.append(own.sum())
         confidence, temporal, count = (torch.stack(parts).sum() for parts in (focal, overlap, taught))
         outputs, count = self.gather(embedding, levels), count.clamp(min=1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gridlib.actions.data import pretrained
+from gridlib.actions.data import pretrained, thermal
 from gridlib.actions.data.features import Overlay, read_pretrained_steps, read_steps
 from gridlib.actions.data.sampling import Sampling
 from gridlib.io import Videos
@@ -93,7 +93,10 @@ def load_clips(
 
     def load(row: pd.Series) -> Clip:
         drawn = (overlay, row["scenario"]) if overlay else ()
-        folder = stored_folder(write_rows, read, row["file"], sampling, every, *drawn)
+        if row["file"].suffix in thermal.SUFFIXES:
+            folder = stored_folder(write_rows, thermal.thermal_steps, row["file"], row["first"], row["stop"], sampling)
+        else:
+            folder = stored_folder(write_rows, read, row["file"], sampling, every, *drawn)
         segments = rows[of_video.get(row["video"], [])].astype(float)
         return Clip(row["video"], folder, sampling.rate / every, segments, names)
 

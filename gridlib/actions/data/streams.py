@@ -34,8 +34,12 @@ def extract_steps(
         crop = np.s_[top:bottom, left:right]
         local_flow = optical_flow(before[crop], grey[crop], side=64)
         parts = frame, flow / elapsed, frame[crop], local_flow / elapsed
-        streams = np.dstack([_as_bytes(part, sampling.side) for part in parts]).transpose(2, 0, 1)
-        yield np.array((streams, np.divide(box, (width, height) * 2)), step_type(sampling.side))
+        yield as_step(parts, np.divide(box, (width, height) * 2), sampling.side)
+
+
+def as_step(parts: Iterable[np.ndarray], box: np.ndarray, side: int) -> np.ndarray:
+    """One record, from pictures (H, W, C) in the order of `STREAMS`. Flow is in shares of its picture a second."""
+    return np.array((np.dstack([_as_bytes(part, side) for part in parts]).transpose(2, 0, 1), box), step_type(side))
 
 
 def _frame_pairs(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from gridlib.training import upload
 STRIDE = 2  # the heads answer once for every two steps
 SCALE = 16  # windows are whole multiples of the coarsest scale
 CHUNK, CONTEXT = 512, 128  # steps of a long video answered in one pass, and steps seen on either side of them
+VALUES_A_PASS = 2**22
 
 
 class Windows(NamedTuple):
@@ -61,6 +63,11 @@ def stack(cuts: Sequence[tuple[np.ndarray, ...]], device: torch.device) -> Windo
     return Windows(upload(streams, device), *(upload(np.stack(part), device) for part in targets))
 
 
+def windows_a_pass(step: np.ndarray, length: int) -> int:
+    """How many windows of such steps are answered at once. One at a time, small ones spend their time in Python."""
+    return max(1, VALUES_A_PASS // (length * step.size))
+
+
 def mirror_half(streams: Tensor) -> None:
     """In place, on bytes. Mirroring a window also reverses its sideways flow."""
     for window, mirrored in zip(streams, (torch.rand(len(streams)) < 0.5).tolist()):
@@ -70,8 +77,10 @@ def mirror_half(streams: Tensor) -> None:
                 window[:, STREAMS[name].start].bitwise_not_()
 
 
-def random_windows(clips: Sequence[Clip], count: int, length: int, device: torch.device) -> Windows:
-    """`count` windows of `length` steps, each from a random place in a random clip. Half are mirrored."""
+def random_windows(
+    clips: Sequence[Clip], count: int, length: int, device: torch.device, mirror: bool = True
+) -> Windows:
+    """`count` windows of `length` steps, each from a random place in a random clip. `mirror` flips half of them."""
     cuts = []
     for index, place in zip(torch.randint(len(clips), (count,)).tolist(), torch.rand(count).tolist()):
         room = max(0, len(clips[index].steps) - length)
@@ -79,7 +88,7 @@ def random_windows(clips: Sequence[Clip], count: int, length: int, device: torch
         start = np.clip(round(place * (room + length / 2) - length / 4), 0, room)
         cuts.append(cut(clips[index], start, length, index))
     windows = stack(cuts, device)
-    if cuts[0][0].dtype == np.uint8:  # features cannot be mirrored
+    if mirror and cuts[0][0].dtype == np.uint8:  # features cannot be mirrored
         mirror_half(windows.streams)
     return windows
 
@@ -93,6 +102,7 @@ class RandomWindows:
     batch_size: int
     steps_an_epoch: int
     memory: Sequence[Clip] = ()
+    mirror: bool = True
     separable = True
 
     def __len__(self) -> int:
@@ -100,7 +110,8 @@ class RandomWindows:
 
     def __call__(self, step: int, device: torch.device) -> tuple[Windows, ...]:
         sources = (self.clips, self.batch_size), (self.memory, max(1, self.batch_size // 2))
-        return tuple(random_windows(clips, count, self.length, device) for clips, count in sources if clips)
+        draw = partial(random_windows, length=self.length, device=device, mirror=self.mirror)
+        return tuple(draw(clips, count) for clips, count in sources if clips)
 
 
 def sliding_windows(steps: Iterable[np.ndarray], device: torch.device) -> Iterator[tuple[Windows, int, int]]:

@@ -10,7 +10,7 @@ import torch
 from sklearn.metrics import average_precision_score
 
 from gridlib import metrics
-from gridlib.actions.base.continual import FineTune, Learned, Tasks, learn_in_turn
+from gridlib.actions.base.continual import FineTune, Joint, Learned, Tasks, learn_in_turn
 from gridlib.actions.base.network import ActionNetwork
 from gridlib.actions.base.segments import TIOUS, localize
 from gridlib.actions.base.settings import Settings
@@ -23,7 +23,7 @@ from gridlib.io import Videos
 from gridlib.training import autocast, inference, stored, trials
 from gridlib.training.trials import Splits, best_value
 
-WEIGHTS = {EWC: ("ewc_weight", 30), DERPlusPlus: ("dark_weight", 10)}  # what else is tuned, and the ratio of its grid
+WEIGHTS = {EWC: ("ewc_weight", 10), DERPlusPlus: ("dark_weight", 10)}  # what else is tuned, and the ratio of its grid
 
 
 @dataclass(frozen=True)
@@ -116,25 +116,37 @@ class Trial(trials.Trial[Learned, Tasks]):
         parts = {f"{scenario}: AP {label}": value for scenario, label, value in zip(scenarios, labels, ap)}
         return {"mAP": self.map(), "scenario gap": means.max() - means.min()} | dict(means.add_suffix(": mAP")) | parts
 
+    def matrix(self) -> pd.DataFrame:
+        """mAP after each task (rows) on each task's test videos (columns)."""
+        return self.model.matrix(self.splits.test)
+
     def window_ap(self) -> float:
         """On the test videos, after the last task."""
         return stored(window_ap, self.model.network, self.clips, self.model.strategy.settings.window)
 
 
-def trial(method: Method, splits: TaskSplits, settings: Settings, seed: int = 0) -> Trial:
-    """Learn the training tasks in turn with `method`, a network and a strategy, or fetch that from the run store."""
-    learned = learn_in_turn(*method, splits.train, settings, seed, splits.validation)
+def trial(method: Method, splits: TaskSplits, settings: Settings, seed: int = 0, watched: bool = True) -> Trial:
+    """Learn the training tasks in turn with `method`, a network and a strategy, or fetch that from the run store.
+
+    If `watched`, each run's history has the validation mAP after each epoch.
+    """
+    learned = learn_in_turn(*method, splits.train, settings, seed, splits.validation if watched else None)
     return Trial(learned, list(learned.runs.values()), splits)
 
 
 def tuned(method: Method, splits: TaskSplits, settings: Settings, order: str = "forward") -> Settings:
-    """On the validation videos: a network's rate on the last task alone, then a strategy's weight on all in `order`."""
+    """On the validation videos: a network's rate on each task alone, then a strategy's weight on all in `order`.
+
+    A method that learns all tasks at once gets its rate that way. A weight may be 0, where EWC is fine-tuning.
+    """
     (network, strategy), splits = method, splits.on_validation()
+    alone = [((network, FineTune), splits.sliced(slice(task, task + 1))) for task in range(len(splits.train))]
+    cases = [(method, splits)] if issubclass(strategy, Joint) else alone
 
     def at_rate(rate: float) -> float:
-        return trial((network, FineTune), splits.sliced(slice(-1, None)), settings.scheduled(rate=rate)).score()
+        return sum(trial(*case, settings.scheduled(rate=rate), watched=False).score() for case in cases)
 
-    rated = settings.scheduled(rate=best_value(at_rate, settings.schedule.rate, ratio=3))
+    rated = settings.scheduled(rate=best_value(at_rate, settings.schedule.rate, ratio=2))
     if strategy not in WEIGHTS:
         return rated
     name, ratio = WEIGHTS[strategy]
@@ -142,5 +154,7 @@ def tuned(method: Method, splits: TaskSplits, settings: Settings, order: str = "
     def weighted(weight: Any) -> Settings:
         return replace(rated, **{name: weight})
 
-    ordered = splits.ordered(order)
-    return weighted(best_value(lambda one: trial(method, ordered, weighted(one)).score(), getattr(rated, name), ratio))
+    def at_weight(weight: float) -> float:
+        return trial(method, splits.ordered(order), weighted(weight), watched=False).score()
+
+    return weighted(max(0.0, best_value(at_weight, getattr(rated, name), ratio), key=at_weight))

@@ -24,6 +24,8 @@ class ISAS(ActionNetwork):
         super().__init__(n_classes, settings)
         self.pathways = front(settings)
         self.fefm = FEFM(self.pathways.width, settings.width, settings.mask_probability, settings.granularity)
+        if not settings.scale_attention:  # equal logits for good, so that eq. 9 is a plain mean
+            self.fefm.cross_scale.attend.weight.requires_grad_(False).zero_()
         self.heads = Heads(2 * settings.width, n_classes)
         keep_signal_size(self.pathways, self.fefm)
 

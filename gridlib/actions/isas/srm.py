@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from gridlib.actions.base.network import ActionNetwork, action_loss
+from gridlib.actions.base.network import ActionNetwork
 from gridlib.actions.data.clips import Clip
-from gridlib.actions.data.windows import cut, stack
+from gridlib.actions.data.windows import cut, stack, windows_a_pass
 from gridlib.training import autocast, inference
 
 WINDOWS_A_VIDEO = 4
@@ -15,16 +17,20 @@ WINDOWS_A_VIDEO = 4
 
 def probe(network: ActionNetwork, clips: Sequence[Clip], window: int) -> tuple[Tensor, Tensor]:
     """Each video's error e (N,) and embedding (N, C), from the same evenly spaced windows every time."""
-    errors, embeddings = [], []
+    cuts, counts = [], []
+    for clip in clips:
+        room = max(0, len(clip.steps) - window)
+        counts.append(min(WINDOWS_A_VIDEO, 1 + round(room / window)))
+        cuts += [(clip, start) for start in np.linspace(0, room, counts[-1]).astype(int)]
+    errors, embeddings, size = [], [], windows_a_pass(clips[0].streams[0], window)
     with inference(network) as device, autocast(device):
-        for clip in clips:
-            room = max(0, len(clip.steps) - window)
-            starts = torch.linspace(0, room, min(WINDOWS_A_VIDEO, 1 + round(room / window))).long().tolist()
-            windows = stack([cut(clip, start, window) for start in starts], device)
+        for first in range(0, len(cuts), size):
+            windows = stack([cut(*place, window) for place in cuts[first : first + size]], device)
             outputs = network.answer(windows)
-            errors.append(action_loss(outputs, windows))
-            embeddings.append(outputs.embedding.mean(0))
-    return torch.stack(errors).cpu(), torch.stack(embeddings).cpu()
+            errors.append(F.cross_entropy(outputs.window_logits, windows.label, reduction="none"))
+            embeddings.append(outputs.embedding)
+    error, embedding = ([own.mean(0) for own in torch.cat(one).cpu().split(counts)] for one in (errors, embeddings))
+    return torch.stack(error), torch.stack(embedding)
 
 
 def action_seconds(clip: Clip) -> float:
