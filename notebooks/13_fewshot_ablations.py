@@ -127,7 +127,7 @@ book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} (points,
 readings = gains[gains.claim.str.startswith("Stage 2")].groupby("claim")
 figure, grid = plt.subplots(1, 2, figsize=(10, 3.4), sharex=True, sharey=True)
 for axes, (claim, own) in zip(grid, readings):
-    axes.scatter(own["validation"], own["accuracy"], color=book.colour_of(plan.EVIDENCE))
+    axes.scatter(own["validation accuracy"], own["accuracy"], color=book.colour_of(plan.EVIDENCE))
     axes.axhline(0, color="0.3", linewidth=1), axes.axvline(0, color="0.3", linewidth=1)
     axes.set(title=claim.replace(" helps,", ""), xlabel="gain on the validation classes (points)")
 grid[0].set_ylabel("gain on the test classes (points)")

@@ -16,13 +16,11 @@ import torch
 from filelock import FileLock, Timeout
 
 from gridlib.book.chapters import lay_out
-from gridlib.book.plans import fewshot
 from gridlib.book.plans.plan import Job
 from gridlib.book.results import FACTS, Results, plan_file, read_rows
-from gridlib.book.verdicts import write_verdicts
+from gridlib.book.verdicts import PARTS, write_verdicts
 from gridlib.training import pick_device, store_folder
 
-PARTS = {"fewshot": fewshot}
 BYTES_A_JOB = 6 * 2**30  # of a GPU's memory
 
 
@@ -30,7 +28,7 @@ def pending(notebooks: Path, plan: str) -> Iterator[tuple[str, Job]]:
     """Each part's jobs that have no recorded row yet, headline claims first."""
     jobs = [(name, job) for name, part in PARTS.items() if plan in part.PLANS for job in part.jobs(plan)]
     if not jobs:
-        raise ValueError(f"No plan {plan!r}. Choose from {', '.join(fewshot.PLANS)}")
+        raise ValueError(f"No plan {plan!r}. Choose from {', '.join(PARTS['fewshot'].PLANS)}")
     columns = ["dataset", "seed", "method", *FACTS]
     done = {name: set(map(tuple, read_rows(plan_file(notebooks, name, plan))[columns].to_numpy())) for name in PARTS}
     for name, job in sorted(jobs, key=lambda pair: pair[1].tier):

@@ -10,52 +10,54 @@ from matplotlib.figure import Figure
 
 from gridlib.book.figures import WIDTH
 from gridlib.book.plans import actions, change, fewshot
-from gridlib.book.plans.plan import Claim, Facts
+from gridlib.book.plans.plan import Claim, Facts, budget_check
 from gridlib.book.results import plan_file, read_rows, recorded_book
-from gridlib.metrics.verdicts import LEVEL, UNRESOLVED, VERDICTS, Evidence, judge
+from gridlib.metrics.verdicts import UNRESOLVED, VERDICTS, Evidence, judge
 from gridlib.training.store import atomically
 
+PARTS = {"fewshot": fewshot, "change": change, "actions": actions}
 COLUMNS = ["paper", "claim", "printed", "effect", "low", "high", "replicates", "dataset", "verdict", "reason"]
 COLOURS = dict(zip(VERDICTS, ("C2", "C3", "C1", "0.35")))
 
 
 def paired(claim: Claim, rows: pd.DataFrame) -> pd.DataFrame:
-    """The claim's effect in points: a row for each replicate of one data set, and a column for each metric."""
+    """The claim's effect in points, a row a replicate of one data set: on test data, then the two of `budget_check`."""
 
     def side(facts: Facts) -> pd.DataFrame:
         wanted = {fact: value if isinstance(value, tuple) else [value] for fact, value in facts.items()}
         own = rows[rows[list(wanted)].isin(wanted).all(axis=1)]
-        return own.pivot(index=["seed", *claim.shared], columns="metric", values="value")
+        return own.pivot_table("value", ["seed", *claim.shared], "metric").reindex(columns=names)
 
-    effects = (100 * (side(claim.better or {}) - side(claim.worse or {}))).dropna() + claim.margin
-    return effects.reindex(columns=[fewshot.METRIC, "validation", "validation at half the steps"])
+    names = [claim.metric, *budget_check(claim.metric, 0, 0)]
+    effects = (100 * (side(claim.better) - side(claim.worse))).dropna(subset=claim.metric) + claim.margin
+    return effects.groupby("seed").mean()
 
 
 def judged(claims: Sequence[Claim], rows: pd.DataFrame, dataset: str, planned: int) -> pd.DataFrame:
-    """The rule, applied to claims that are judged together, on the `planned` replicates of one data set."""
-    evidence = {}
+    """The rule, applied to claims that are judged together, on the `planned` replicates of one data set.
+
+    A detector that fails its check is left out of every average, and a claim on it alone gets no verdict.
+    """
+    unfit, evidence = change.unfit(rows), {}
+    rows = rows[(rows["dataset"] == dataset) & ~rows["method"].isin(list(unfit))]
     for claim in claims:
-        test, full, half = paired(claim, rows[rows["dataset"] == dataset]).to_numpy(float).T
+        test, full, half = paired(claim, rows).to_numpy(float).T
         evidence[claim.text] = Evidence(test, claim.size, planned, full - half)
     found = judge(evidence).rename_axis("claim").reset_index()
-    return found.assign(printed=[claim.printed for claim in claims], dataset=dataset)
+    failed = [unfit.get(claim.better.get("method")) or unfit.get(claim.worse.get("method")) for claim in claims]
+    reasons = [why or reason for why, reason in zip(failed, found["reason"])]
+    return found.assign(printed=[claim.printed for claim in claims], dataset=dataset, reason=reasons)
 
 
 def verdicts(plan: str = "study", notebooks: Path | None = None) -> pd.DataFrame:
     """A row for each claim of the three papers, from the rows that the book in `notebooks` holds for this `plan`."""
-    rows, size = read_rows(plan_file(notebooks or recorded_book(), "fewshot", plan)), fewshot.PLANS[plan]
-
-    def waiting(claims: Sequence[Claim]) -> pd.DataFrame:
-        table = pd.DataFrame({"claim": claim.text, "printed": claim.printed} for claim in claims)
-        return table.assign(replicates=0, dataset="", verdict=UNRESOLVED, reason="no independent replicates yet")
-
-    papers = {
-        "2-SCL": judged(fewshot.claims(), rows, size.dataset, size.replicates),
-        "CAG-Net": pd.concat([waiting(change.claims()), pd.DataFrame(change.costs())]),
-        "ISAS": waiting(actions.claims()),
-    }
-    table = pd.concat([own.assign(paper=paper) for paper, own in papers.items()], ignore_index=True)
-    return table[[*COLUMNS, "p", "p smaller", "p budget"]]
+    tables = []
+    for name, part in PARTS.items():
+        rows, size = read_rows(plan_file(notebooks or recorded_book(), name, plan)), part.PLANS[plan]
+        tables.append(judged(part.claims(), rows, size.dataset, size.replicates).assign(paper=part.PAPER))
+        if part is change:
+            tables.append(pd.DataFrame(change.costs()).assign(paper=part.PAPER))
+    return pd.concat(tables, ignore_index=True)[[*COLUMNS, "p", "p smaller", "p budget"]]
 
 
 def write_verdicts(notebooks: Path, plan: str) -> None:
@@ -71,9 +73,12 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
         f"{effect:+.1f}" * pd.notna(effect) + f" [{low:+.1f}, {high:+.1f}]" * pd.notna(low)
         for effect, low, high in zip(rows["effect"], rows["low"], rows["high"])
     ]
-    why = np.select(
-        [rows["p budget"] < LEVEL, rows["low"] * rows["high"] > 0], [": depends on the budget", ": once adjusted"], ""
-    )
+    causes = {
+        ": depends on the budget": rows["reason"].str.contains("budget"),
+        ": fails its check": rows["reason"].str.contains("its check"),
+        ": once adjusted": rows["low"] * rows["high"] > 0,
+    }
+    why = np.select(list(causes.values()), list(causes), "")
     rows = rows.assign(verdict=rows["verdict"] + np.where(rows["verdict"] == UNRESOLVED, why, ""))
     return rows.assign(measured=texts).set_index("claim").rename_axis(None)[["printed", "measured", "verdict"]]
 

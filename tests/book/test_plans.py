@@ -48,7 +48,7 @@ def test_the_command_runs_only_what_is_not_recorded_and_writes_the_verdicts(tmp_
     assert [job.tier for job in todo] == sorted(job.tier for job in todo)
     for job in todo:
         if (job.method, job.facts["switch"]) != ("ProtoNet", "other seeds"):
-            scores = dict.fromkeys(["accuracy", "validation", "validation at half the steps"], 0.5)
+            scores = dict.fromkeys(["accuracy", "validation accuracy", "validation accuracy at half the steps"], 0.5)
             results.add(job.dataset, job.method, job.facts, scores, [], job.replicate)
     results.write(file := plan_file(notebooks, "fewshot", "smoke"))
     assert main(["record", "smoke", "--book", str(tmp_path), "--jobs", "1"]) == 0
@@ -64,4 +64,4 @@ def test_every_job_of_a_replicate_runs():
     for job in plan.jobs("smoke"):
         if job.replicate == 1 and job.tier:
             scores, _ = job.measure()
-            assert 0 <= scores["validation at half the steps"] <= 1 and scores["accuracy"].count == 2
+            assert 0 <= scores["validation accuracy at half the steps"] <= 1 and scores["accuracy"].count == 2

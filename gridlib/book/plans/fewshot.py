@@ -17,12 +17,12 @@ import torch
 
 from gridlib import fewshot
 from gridlib.book import data
-from gridlib.book.plans.plan import Claim, Job, Measurement
+from gridlib.book.plans.plan import Claim, Job, Measurement, budget_check
 from gridlib.book.results import reported
 from gridlib.fewshot import Learner, Photos, ProtoNet, Settings, Splits, SupportTuned, Together, TwoSCL
 from gridlib.training import Run
 
-EVIDENCE, REPEAT, METRIC = "defects-17", "infrared-solar-modules", "accuracy"
+PAPER, EVIDENCE, REPEAT, METRIC = "2-SCL", "defects-17", "infrared-solar-modules", "accuracy"
 TEST_CLASSES, VALIDATION_CLASSES = 5, 3
 ONLY_WITH = {"RelationNet2": "Conv-4", "TADAM": "ResNet-12"}  # as in Tables 1 and 2
 SWEPT = {"beta1": (0.2, 0.6, 0.8), "stage 2 tau": (0.1, 0.3, 0.5), "stage 1 batch": (16, 32)}
@@ -96,7 +96,7 @@ def measure(
     settings = replace(settings, rate_factor=factor)
     full = replace(fewshot.trial(method, splits.base, splits.test, settings, replicate), splits=splits)
     half = fewshot.trial(method, splits.base, splits.validation, _halved(method, settings), replicate)
-    checks = {"validation": full.on_validation().score(), "validation at half the steps": half.score()}
+    checks = budget_check(METRIC, full.on_validation().score(), half.score())
     return {**full.outcome.intervals(), **checks, "rate factor": factor}, full.runs
 
 
@@ -155,8 +155,11 @@ def _arms(size: Size, replicate: int) -> Iterator[tuple]:
     yield 2, "ProtoNet", "shuffled labels", "", Mislabelled, own, (ProtoNet, own)
 
 
+_claim = partial(Claim, metric=METRIC)
+
+
 def _beats(text: str, printed: float, method: str = "2-SCL", switch: str = "", margin: float = 0) -> Claim:
-    return Claim(
+    return _claim(
         text, printed, {"method": "2-SCL", "switch": ""}, {"method": method, "switch": switch}, ("backbone",), margin
     )
 
@@ -171,7 +174,7 @@ def claims() -> list[Claim]:
     whole = {"method": "2-SCL", "switch": ""}
     return [
         *(_beats(f"2-SCL beats {name}", lead, str(name)) for name, lead in leads.items()),
-        Claim(
+        _claim(
             "ResNet-12 beats Conv-4",
             (own["ResNet-12"] - own["Conv-4"]).mean(),
             whole | {"backbone": ("ResNet-12", "narrow ResNet-12")},
@@ -179,7 +182,7 @@ def claims() -> list[Claim]:
         ),
         _beats("Stage 1 helps", -tables[3].query("switch == 'no stage 1'")["value"].mean(), switch="no stage 1"),
         _beats("Stage 2 helps, on episodes of the base classes", math.nan, switch="no stage 2"),
-        Claim(
+        _claim(
             "Stage 2 helps, on the test shots",
             math.nan,
             {"switch": "stage 2 on the test shots"},
@@ -200,6 +203,6 @@ def checks() -> list[Claim]:
     """Two claims whose truth is known: the first is false, and the second is true."""
     control = {"method": "ProtoNet", "switch": ""}
     return [
-        Claim("ProtoNet beats itself with other seeds", math.nan, control, {"switch": "other seeds"}),
-        Claim("ProtoNet beats itself with shuffled labels", math.nan, control, {"switch": "shuffled labels"}),
+        _claim("ProtoNet beats itself with other seeds", math.nan, control, {"switch": "other seeds"}),
+        _claim("ProtoNet beats itself with shuffled labels", math.nan, control, {"switch": "shuffled labels"}),
     ]

@@ -12,6 +12,11 @@ Facts = Mapping[str, object]  # columns of a recorded row, and their values
 Measurement = tuple[dict[str, Interval | float], list[Run]]
 
 
+def budget_check(metric: str, full: float, half: float) -> dict[str, float]:
+    """A `metric` on the validation data, at the full budget and at half, under the names that the rule reads."""
+    return {f"validation {metric}": full, f"validation {metric} at half the steps": half}
+
+
 class Job(NamedTuple):
     """One method in one replicate. `measure` tunes, trains and scores it."""
 
@@ -29,10 +34,11 @@ class Claim:
 
     text: str
     printed: float
-    better: Facts | None = None  # None until a plan measures it
-    worse: Facts | None = None
+    better: Facts  # several values, as a tuple, mean the average of those rows
+    worse: Facts
     shared: tuple[str, ...] = ()  # facts in which the two rows of a replicate agree
     margin: float = 0.0  # points added to the effect, for a claim that something gains less than that
+    metric: str = "mAP"
 
     @property
     def size(self) -> float:
