@@ -19,12 +19,13 @@ from gridlib.book.plans.plan import Claim, Job, Measurement, budget_check
 from gridlib.book.results import recorded, reported
 from gridlib.change import Ablated, Detector, PairSet, Settings, Trial
 from gridlib.change.base.settings import slim_settings
+from gridlib.change.experiments.heatmaps import heat_scores
 from gridlib.metrics.verdicts import HOLDS, REVERSED, UNRESOLVED
 from gridlib.training.trials import Splits
 
 PAPER, EVIDENCE, EASY = "CAG-Net", "deeppcb-field", "deeppcb"
 MIN_MAP = {EASY: 0.85, EVIDENCE: 0.6}  # on the validation pairs, for a detector to be compared at all
-TUNING_DRAW = 8
+TUNING_DRAW, HEAT_PAIRS = 8, 20
 FASTER = "Faster R-CNN-d"
 OTHERS = [f"{name}-d" for name in ("YOLOX", "RT-DETR", "YOLOv8", "YOLOv10", "Gold-YOLO")]
 CONTROLS = {  # ours: what Table 3 lacks
@@ -118,6 +119,13 @@ def measure(plan: str, name: str, replicate: int) -> Measurement:
     return scores | budget_check("mAP", trained.on_validation().score(), halfway), trained.runs
 
 
+def heat(plan: str, name: str, replicate: int) -> Measurement:
+    """Where a detector's heat lies, on the first test pairs with defects. CAG-Net's maps are also put to the test."""
+    trained = trial(plan, name, replicate)
+    chosen = [index for index, boxes in enumerate(trained.splits.test.targets) if len(boxes)][:HEAT_PAIRS]
+    return {**heat_scores(trained.model, trained.splits.test, chosen, checked=name == PAPER)}, trained.runs
+
+
 def jobs(plan: str) -> Iterator[Job]:
     """Faster R-CNN-d and Table 3, the other baselines, the other claims, and our controls: each after its check."""
     size = PLANS[plan]
@@ -130,6 +138,9 @@ def jobs(plan: str) -> Iterator[Job]:
             yield Job(tier - 1, dataset, 0, name, facts, partial(check, plan, name, dataset))
         for replicate in range(0 if name in size.only_checked else size.replicates):
             yield Job(tier, size.dataset, replicate, name, facts, partial(measure, plan, name, replicate))
+            if name in (PAPER, FASTER):
+                work = partial(heat, plan, name, replicate)
+                yield Job(2, size.dataset, replicate, name, facts | {"switch": "heat"}, work)
 
 
 def unfit(rows: pd.DataFrame) -> dict[object, str]:
