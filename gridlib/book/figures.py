@@ -25,7 +25,8 @@ from gridlib.training.store import atomically
 WIDTH = 10  # inches
 DATA_COLOURS = {
     "drawn": "C0",
-    **dict.fromkeys(["defects-17", "deeppcb-field", "kth"], "C1"),
+    **dict.fromkeys(["defects-17", "deeppcb-field", "fir-actions"], "C1"),
+    "kth": "C3",
     **dict.fromkeys(["infrared-solar-modules", "deeppcb", "kth-weather"], "C2"),
     "printed in the paper": "C4",
 }
@@ -132,9 +133,9 @@ def colour_of(dataset: str) -> str:
 
 
 def replicates(axes: Axes, effects: pd.DataFrame, by: str, label: str, dataset: str) -> None:
-    """A small dot for each replicate's `accuracy` effect, and their mean with its 95% interval, by `by`."""
+    """A small dot for each replicate's effect, which is the first column, and their mean with its 95% interval."""
     names, colour = list(dict.fromkeys(effects[by])), colour_of(dataset)
-    for place, (_, own) in enumerate(effects.groupby(by, sort=False)["accuracy"]):
+    for place, (_, own) in enumerate(effects.groupby(by, sort=False)[effects.columns[0]]):
         mean = interval(own)
         axes.plot(own, place + np.linspace(-0.25, 0.25, len(own)), ".", color=colour, alpha=0.6)
         axes.errorbar(mean.mean, place, xerr=mean.half_width, fmt="o", color="0.15", markersize=4)

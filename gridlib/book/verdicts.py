@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gridlib.book.figures import WIDTH
+from gridlib.book.figures import WIDTH, replicates
 from gridlib.book.plans import actions, change, fewshot
 from gridlib.book.plans.plan import Claim, Facts, budget_check
 from gridlib.book.results import plan_file, read_rows, recorded_book
@@ -81,6 +81,28 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
     why = np.select(list(causes.values()), list(causes), "")
     rows = rows.assign(verdict=rows["verdict"] + np.where(rows["verdict"] == UNRESOLVED, why, ""))
     return rows.assign(measured=texts).set_index("claim").rename_axis(None)[["printed", "measured", "verdict"]]
+
+
+def in_words(rows: pd.DataFrame) -> str:
+    """Verdicts as Markdown lists, one for each kind."""
+    return "\n\n".join(
+        f"**{verdict.capitalize()}:**\n"
+        + "".join(f"\n- {claim}" for claim in rows["claim"][rows["verdict"] == verdict])
+        for verdict in VERDICTS
+        if verdict in set(rows["verdict"])
+    )
+
+
+def dots(claims: Sequence[Claim], rows: pd.DataFrame, dataset: str, label: str) -> Figure:
+    """Each replicate's effect on these claims, with their mean and the printed effect."""
+    rows = rows[(rows["dataset"] == dataset) & ~rows["method"].isin(list(change.unfit(rows)))]
+    measured = [(claim, effects) for claim in claims if len(effects := paired(claim, rows)) > 1]
+    figure, axes = plt.subplots(figsize=(WIDTH, 1.1 + 0.42 * len(measured)))
+    if measured:
+        effects = (pd.DataFrame({"effect": own[claim.metric], "claim": claim.text}) for claim, own in measured)
+        replicates(axes, pd.concat(effects), "claim", label, dataset)
+        axes.plot([claim.printed for claim, _ in measured], range(len(measured)), "v", color="C4", markersize=5)
+    return figure
 
 
 def forest(rows: pd.DataFrame) -> Figure:

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from gridlib.training import distributed
 from gridlib.training.device import autocast, precision, random_state, seeded, set_random_state
+from gridlib.training.muon import Muon
 
 AfterEpoch = Callable[[int], dict[str, float] | None]
 
@@ -36,7 +37,7 @@ class Batches(Protocol):
 class Schedule:
     """How long and how fast to train. `steps`, when given, takes the place of `epochs`."""
 
-    optimizer: Literal["sgd", "adamw"] = "adamw"
+    optimizer: Literal["sgd", "adamw", "muon"] = "adamw"
     rate: float = 1e-3  # the learning rate at its peak
     epochs: int = 1
     steps: int | None = None
@@ -65,10 +66,12 @@ class Schedule:
 
     def optimize(self, parameters: list[nn.Parameter], scaled: bool) -> torch.optim.Optimizer:
         """The optimizer. `scaled` says that a loss scaler may skip steps."""
+        fused = None if scaled else True  # only fused AdamW can skip a step by itself, and keep its state whole
         if self.optimizer == "sgd":
-            fused = None if scaled else True  # a skipped first step leaves fused SGD's momentum uninitialised
             return torch.optim.SGD(parameters, self.rate, self.momentum, weight_decay=self.weight_decay, fused=fused)
         betas = self.momentum, 0.999
+        if self.optimizer == "muon":
+            return Muon(parameters, self.rate, betas, weight_decay=self.weight_decay, fused=fused)
         return torch.optim.AdamW(parameters, self.rate, betas, weight_decay=self.weight_decay, fused=True)
 
 

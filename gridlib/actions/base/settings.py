@@ -61,7 +61,7 @@ def slim_settings() -> Settings:
 def thermal_settings() -> Settings:
     """For `fir-actions`. Its layouts differ in the way that people face, so mirroring would hide the change of task."""
     slim = replace(slim_settings(), sampling=Sampling(rate=5, side=16), window=32, mirror=False)
-    return replace(slim, batch_size=16).scheduled(epochs=4, rate=6e-3)
+    return replace(slim, batch_size=16, steps_an_epoch=24).scheduled(optimizer="muon", epochs=4, rate=8e-3)
 
 
 def profile_settings() -> Settings:

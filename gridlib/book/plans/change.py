@@ -44,11 +44,12 @@ class Size:
     enlarged: tuple[int, int]  # the size and crop for the `OTHERS`, whose finest stride is 8 where CAG-Net's is 4
     test_locations: int = 500
     stacked: tuple[str, ...] = tuple(change.BASELINES)  # the families that also run as "-c"
-    only_checked: tuple[str, ...] = ()  # far under `MIN_MAP` in the pilots, so one run records that, and no more
+    only_checked: tuple[str, ...] = ()  # under `MIN_MAP` in the pilots, so one run records that, and no more
     dataset: str = EVIDENCE
 
 
-_slim, _two = slim_settings(), ("Faster R-CNN", "YOLOv8")
+# With AdamW, a budget that two cores afford left CAG-Net under the bar on the easy set.
+_slim, _two = slim_settings().scheduled(optimizer="muon", rate=6e-3), ("Faster R-CNN", "YOLOv8")
 PLANS = {
     "smoke": Size(
         2,
@@ -59,7 +60,7 @@ PLANS = {
         (),
         "drawn",
     ),
-    "study": Size(5, replace(_slim, crop=64).scheduled(steps=1400), (448, 96), 200, _two, ("RT-DETR-d",)),
+    "study": Size(5, replace(_slim, crop=64).scheduled(steps=900), (448, 96), 200, _two, ("RT-DETR-d",)),
     "large": Size(8, _slim.scheduled(steps=10_000), (640, 256)),
     "paper": Size(5, Settings(embedding_norm=True), (640, 640)),
 }
@@ -104,9 +105,9 @@ def trial(plan: str, name: str, replicate: int, dataset: str = "") -> Trial:
     return change.trial(method, splits, settings.scheduled(rate=rate(plan, tuned_as)), replicate, watched=not dataset)
 
 
-def check(plan: str, name: str, dataset: str) -> Measurement:
-    """Whether a detector learns at this budget. No test pair is scored."""
-    trained = trial(plan, name, 0, dataset)
+def check(plan: str, name: str) -> Measurement:
+    """Whether a detector learns the easy set at this budget. No test pair is scored."""
+    trained = trial(plan, name, 0, EASY)
     return {"validation mAP": trained.on_validation().score()}, trained.runs
 
 
@@ -134,8 +135,7 @@ def jobs(plan: str) -> Iterator[Job]:
         tier = 0 if name in (PAPER, FASTER) or name.startswith("Improvement") else 1 if name in OTHERS else 2
         tier += 2 * (name in CONTROLS)
         if size.dataset == EVIDENCE:
-            dataset = EVIDENCE if name in size.only_checked else EASY
-            yield Job(tier - 1, dataset, 0, name, facts, partial(check, plan, name, dataset))
+            yield Job(tier - 1, EASY, 0, name, facts, partial(check, plan, name))
         for replicate in range(0 if name in size.only_checked else size.replicates):
             yield Job(tier, size.dataset, replicate, name, facts, partial(measure, plan, name, replicate))
             if name in (PAPER, FASTER):

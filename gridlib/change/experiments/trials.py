@@ -57,12 +57,6 @@ class Trial(trials.Trial[Detector, PairSet]):
         test, other = self.splits.test, None if minus is None else minus.found
         return metrics.map_interval(self.found, test.truth, iou, test.locations, "locations", minus=other)
 
-    def late_fall(self) -> float:
-        """The share by which the median loss fell from the fourth fifth of training to the last: 0 once converged."""
-        total = self.runs[0].history.sum(axis=1)
-        fifth = max(1, len(total) // 5)
-        return 1 - total[-fifth:].median() / total[-2 * fifth : -fifth].median()
-
     def alarms(self) -> dict[str, float]:
         """On the test pairs, at the threshold that does best on the validation pairs."""
         threshold = metrics.best_threshold(self.on_validation().found, self.splits.validation.truth)
