@@ -103,7 +103,7 @@ def _splits(plan: str, replicate: int) -> TaskSplits:
 
 
 @lru_cache(maxsize=32)
-def tuned(plan: str, method: Method) -> Settings:
+def tuned(plan: str, method: Any) -> Settings:
     """The plan's settings, with what does best on the validation people."""
     return actions.tuned(method, _splits(plan, TUNING_FOLD), PLANS[plan].settings)
 

@@ -115,7 +115,8 @@ def measure(plan: str, name: str, replicate: int) -> Measurement:
     """The score at half the steps is that of the same run, halfway through."""
     trained, tuned_as = trial(plan, name, replicate), detectors(PLANS[plan])[name][2]
     halfway = trained.runs[0].history["halfway mAP"].dropna().item()
-    scores = {"mAP": trained.map(), "learning rate": rate(plan, tuned_as)} | trained.alarms()
+    scores: dict[str, metrics.Interval | float] = {"mAP": trained.map(), "learning rate": rate(plan, tuned_as)}
+    scores |= trained.alarms()
     scores |= dict(metrics.box_ap(trained.found, trained.splits.test.truth).add_prefix("AP "))
     return scores | budget_check("mAP", trained.on_validation().score(), halfway), trained.runs
 

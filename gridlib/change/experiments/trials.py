@@ -1,5 +1,6 @@
 """One detector, trained and scored the way that every other is."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from gridlib.training.trials import Splits, best_value
 
 NOTHING_LEARNT = 0.02  # scores below this tie, and the lowest rate wins
 TUNING_SHARE = 0.3  # of the steps, for each rate
+RATIO, MIN_GAIN = 3, 0.02  # a short run flatters a high rate, so each step up the grid must gain this much mAP
 
 SIZES = {  # slim, and at the paper's scale
     "YOLOX": ("quarter width", "m"),
@@ -82,6 +84,7 @@ def tuned(method: type[Detector], splits: Splits[PairSet], settings: Settings) -
     short = replace(settings, fusion="d").scheduled(steps=max(1, round(TUNING_SHARE * steps)))
 
     def score(rate: float) -> float:
-        return max(NOTHING_LEARNT, trial(method, splits.on_validation(), short.scheduled(rate=rate)).score((0.33, 0.5)))
+        found = trial(method, splits.on_validation(), short.scheduled(rate=rate)).score((0.33, 0.5))
+        return found - MIN_GAIN * max(0, math.log(rate / short.schedule.rate, RATIO)) if found > NOTHING_LEARNT else 0
 
-    return settings.scheduled(rate=best_value(score, settings.schedule.rate, ratio=3))
+    return settings.scheduled(rate=best_value(score, settings.schedule.rate, RATIO))
