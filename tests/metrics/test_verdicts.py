@@ -19,7 +19,7 @@ def test_the_four_outcomes_and_the_three_reasons():
             "below": evidence(-4),
             "nil": evidence(0.1),
             "noisy": evidence(1, spread=5),
-            "drifting": evidence(4, drift=3),
+            "drifting": evidence(4, drift=-3.5),
             "unfinished": evidence(4, planned=9),
         }
     )
@@ -27,6 +27,24 @@ def test_the_four_outcomes_and_the_three_reasons():
     assert [reason[:10] for reason in found.reason[3:]] == ["the adjust", "it depends", "8 of 9 rep"]
     assert np.isnan(found.effect["unfinished"])  # no peeking
     assert (found.low["above"], found.high["above"]) == pytest.approx((4 - 0.8938, 4 + 0.8938), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("mean", "drift", "verdict"),
+    [
+        (4, 3, "holds"),
+        (4, -3, "holds"),  # its interval starts at 3.1
+        (4, -3.2, "unresolved"),
+        (-4, -9, "reversed"),
+        (-4, 3.2, "unresolved"),
+        (0, -5, "smaller than printed"),
+        (0, 2, "smaller than printed"),
+        (0, 2.2, "unresolved"),
+    ],
+)
+def test_a_verdict_is_withheld_only_if_one_more_drift_could_overturn_it(mean, drift, verdict):
+    found = judge({"claim": evidence(mean, drift=drift)})
+    assert found["p budget"].item() < 0.05 and found.verdict.item() == verdict
 
 
 def test_a_marginal_effect_decides_alone_but_not_among_many_empty_claims():

@@ -72,3 +72,12 @@ def test_action_networks(network):
     model = network(2, settings)
     fit(model, RandomWindows([clip], 96, 2, 1), settings.schedule)
     assert all(parameter.isfinite().all() for parameter in model.parameters())
+
+
+@pytest.mark.parametrize("method", list(actions.ONE_TASK.values()), ids=list(actions.ONE_TASK))
+def test_action_networks_at_the_thermal_size(method):
+    streams = np.random.default_rng(0).integers(256, size=(70, 10, 16, 16), dtype=np.uint8)
+    clip = actions.Clip("", streams, 5, np.array([[2.0, 4, 0]]), ("a", "b"))
+    settings = replace(actions.thermal_settings(), steps_an_epoch=1).scheduled(epochs=2)
+    learned = actions.learn_in_turn(*method, {"all": [clip]}, settings)
+    assert all(parameter.isfinite().all() for parameter in learned.network.parameters())

@@ -44,6 +44,14 @@ def test_each_network_learns_to_localise(network, device):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["TadTR", "ASL", "TALLFormer"])
+def test_table_4s_rivals_learn_to_localise_in_videos_longer_than_their_windows(name, device):
+    settings = replace(actions.profile_settings(), window=48, batch_size=4, steps_an_epoch=60).scheduled(rate=3e-3)
+    learned = actions.learn_in_turn(*actions.ONE_TASK[name], {"all": TASKS["first"]}, settings)
+    assert actions.score(learned.network, TASKS["first"]) > 0.7
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("network", NETWORKS[:3])
 def test_any_network_combines_with_any_strategy_at_equal_steps(network, strategy, device, monkeypatch):

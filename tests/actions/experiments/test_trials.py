@@ -9,20 +9,22 @@ from gridlib import actions
 from gridlib.actions.experiments import trials
 
 
-def test_the_rate_is_tuned_on_the_last_task_and_the_weight_on_all_in_order(monkeypatch):
+@pytest.mark.parametrize("times", [10, 0])
+def test_the_rate_is_tuned_on_each_task_alone_and_the_weight_on_all_in_order_down_to_zero(times, monkeypatch):
     settings, seen = actions.profile_settings(), set()
-    rate, weight = settings.schedule.rate / 9, settings.ewc_weight * 30
+    rate, weight = settings.schedule.rate / 4, settings.ewc_weight * times
 
-    def trial(method, splits, settings):
+    def trial(method, splits, settings, watched):
         seen.add((method[1].__name__, *splits.test.values()))
-        miss = abs(math.log(settings.schedule.rate / rate)) + abs(math.log(settings.ewc_weight / weight))
+        miss = abs(math.log(settings.schedule.rate / rate)) + min(abs(settings.ewc_weight - weight), 1)
         return SimpleNamespace(score=lambda: -miss)
 
     monkeypatch.setattr(trials, "trial", trial)
     parts = ({task: f"{task} {split}" for task in ("sun", "rain")} for split in ("train", "validation", "test"))
     chosen = actions.tuned(actions.METHODS["EWC"], actions.TaskSplits(*parts, None), settings, "reversed")
     assert (chosen.schedule.rate, chosen.ewc_weight) == pytest.approx((rate, weight))
-    assert seen == {("FineTune", "rain validation"), ("EWC", "rain validation", "sun validation")}
+    alone = {("FineTune", "sun validation"), ("FineTune", "rain validation")}
+    assert seen == alone | {("EWC", "rain validation", "sun validation")}
 
 
 def test_a_lead_is_the_difference_of_two_means_over_scenarios():

@@ -107,7 +107,7 @@ def test_only_the_plain_difference_cannot_tell_the_photos_apart(kind, symmetric)
 
 
 def test_an_elgc_net_checkpoint_starts_the_encoder(tmp_path):
-    settings = change.profile_settings()
+    settings = replace(change.profile_settings(), embedding_norm=False)
     source, theirs = Encoder(settings.widths, settings.depths), {}
     for name, weights in source.state_dict().items():
         _, stage, block, *layer, kind = name.split(".")
@@ -120,6 +120,8 @@ def test_an_elgc_net_checkpoint_starts_the_encoder(tmp_path):
     torch.testing.assert_close(encoder(2 * images), source(images))
     with pytest.raises(InputError, match="no ELGC-Net encoder of this size"):
         change.CAGNet(2, change.Settings(encoder_weights=file))
+    with pytest.raises(ValueError, match="embedding_norm=False"):
+        change.CAGNet(2, replace(settings, encoder_weights=file, embedding_norm=True))
 
 
 def test_each_small_box_lies_whole_in_exactly_one_tile_that_owns_it():

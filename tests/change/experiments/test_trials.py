@@ -13,11 +13,11 @@ def test_the_rate_with_the_best_validation_score_wins(monkeypatch):
 
     def trial(method, splits, settings):
         seen.add(splits.test)
-        return SimpleNamespace(score=lambda iou: 0.9 - 0.1 * abs(math.log(settings.schedule.rate / 0.05)))
+        return SimpleNamespace(score=lambda iou: 0.9 - 0.1 * abs(math.log(settings.schedule.rate / 0.07)))
 
     monkeypatch.setattr(trials, "trial", trial)
     chosen = change.tuned(change.CAGNet, change.Splits("train", "validation", "test"), settings)
-    assert chosen == settings.scheduled(rate=16 * settings.schedule.rate) and seen == {"validation"}
+    assert chosen == settings.scheduled(rate=settings.schedule.rate * 27) and seen == {"validation"}
 
 
 def test_a_lead_is_the_difference_of_two_maps_over_the_same_locations():
