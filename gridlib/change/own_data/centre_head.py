@@ -11,6 +11,7 @@ from gridlib.training.device import full_precision
 from gridlib.training.distributed import averaged
 
 STRIDE = 4
+OVERLAP, MIN_SCORE = 0.3, 0.01  # for NMS
 
 
 def grid_points(height: int, width: int, device: torch.device) -> Tensor:
@@ -75,9 +76,12 @@ class CentreHead(nn.Module):
         count = averaged((heat / spread).sum()).clamp(min=1)
         return {"centre": centre.sum() / count, "box": 2 * (heat / spread * (1 - overlap)).sum() / count}
 
-    def boxes(self, maps: Tensor, images: Tensor, capped: bool) -> Targets:
-        """The boxes at the peaks of the scores, as `Detector.find` gives them."""
+    def peaks(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """Each position's box (N, P, 4), and its scores (N, P, classes), which are 0 where a neighbour's is higher."""
         logits, boxes, _ = self(maps)
         heat = logits.sigmoid().mT.unflatten(2, maps.shape[2:])
-        peaks = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
-        return best_boxes(boxes, peaks.flatten(2).mT, images, capped, overlap=0.3, min_score=0.01, candidates=100)
+        return boxes, (heat * (heat == F.max_pool2d(heat, 3, 1, 1))).flatten(2).mT
+
+    def boxes(self, maps: Tensor, images: Tensor, capped: bool) -> Targets:
+        """The boxes at the peaks of the scores, as `Detector.find` gives them."""
+        return best_boxes(*self.peaks(maps), images, capped, OVERLAP, MIN_SCORE, candidates=100)

@@ -7,25 +7,30 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from gridlib import io, metrics
 from gridlib.change.base.detector import Detector, trained
 from gridlib.change.base.settings import Settings, lite_settings, slim_settings
 from gridlib.change.data.alignment import NO_BOXES, AlignedPair, align
 from gridlib.change.data.pairs import photo_files
+from gridlib.change.own_data.graph import Graph
+from gridlib.change.own_data.lite import CAGLite
 from gridlib.change.own_data.methods import named
 from gridlib.change.own_data.pair_model import Jobs, PairModel
+from gridlib.change.own_data.places import held_out_photos, places
 from gridlib.change.own_data.scales import choose_scales, scan, training_tiles
 from gridlib.io.images import image_size
 from gridlib.io.problems import Problems, warn_about
 from gridlib.metrics.matching import Thresholds
+from gridlib.metrics.thresholds import UNINFORMED
+from gridlib.predictors.export import write_onnx
 from gridlib.predictors.model import readable
 from gridlib.predictors.packing import UNSAVED
-from gridlib.training.holdout import hold_out
 from gridlib.training.parallel import in_threads
 
 STEPS_A_DEFECT, MIN_STEPS, MAX_STEPS = 15, 2000, 8000
-MAX_HELD_OUT = 100  # locations
+MIN_PLACES = 5  # held out, for an interval
 
 
 @dataclass(repr=False, eq=False)
@@ -46,6 +51,7 @@ class ChangeDetector(PairModel):
     threshold: float
     held_out: pd.DataFrame
     taught: list[str] = field(default_factory=list)  # a digest of each inspection photo that it was trained on
+    reliability: str = ""  # a sentence on how far `held_out` can be trusted
     fast_network: Detector | None = field(default=None, metadata=UNSAVED)  # what `accelerated` made of `network`
 
     def __post_init__(self) -> None:
@@ -68,6 +74,17 @@ class ChangeDetector(PairModel):
         report.attrs["left out"] = list(map(str, taught))
         return report
 
+    def export(self, file: str | Path) -> None:
+        """Write the detector as ONNX: from an aligned `reference` and `photo` to `boxes`, `scores` and `labels`.
+
+        Both are (H, W, 3) bytes of any size. The metadata has `classes`, `threshold`, `scales` and `usual_side`.
+        """
+        if not isinstance(self.network, CAGLite):
+            raise ValueError(f"Only cag-lite can be exported, and this detector is {self.method}")
+        pair = {name: torch.zeros(150, 200, 3, dtype=torch.uint8) for name in ("reference", "photo")}
+        facts = {name: getattr(self, name) for name in ("classes", "threshold", "scales", "usual_side")}
+        write_onnx(file, Graph(self.network, self.threshold), pair, ["boxes", "scores", "labels"], facts, any_size=True)
+
     def find(self, pair: AlignedPair, min_score: float) -> pd.DataFrame:
         """A photo of unusual size may show more of the place, or the same in other pixels. All readings are tried."""
         ratio = min(4, self.usual_side / max(pair.photos[1].shape[:2]))
@@ -86,10 +103,13 @@ class ChangeDetector(PairModel):
 
     def summary(self) -> tuple[str, pd.DataFrame]:
         """A sentence, and the report on the pairs that were held out."""
-        return (
-            f"A detector ({self.method}) with a threshold of {self.threshold:.2f}. On the pairs that it held out:",
-            self.held_out,
-        )
+        what = f"A detector ({self.method}) with a threshold of {self.threshold:.2f}."
+        if self.held_out.empty:
+            return (
+                f"{what} Its score is unknown, and so is its best threshold: evaluate it on other pairs.",
+                self.held_out,
+            )
+        return f"{what} The table is on pairs that it held out. {self.reliability}".strip(), self.held_out
 
     @classmethod
     def build(cls, method: str, classes: list[str], settings: Settings) -> Detector:
@@ -116,7 +136,8 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
         raise io.InputError(
             f"{folder}: no photo has a defect marked. To find changes without labels, use change.compare"
         )
-    taught, tested = _split(pairs, seed)
+    held = held_out_photos(pairs, place := places(pairs), seed)
+    taught, tested = pairs.where(file=place.index.difference(held)), pairs.where(file=held)
     scales, side = choose_scales(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
     problems = Problems()  # every mismatched pair is named before any training
     jobs = dict(readable(_registered, photo_files(tested), problems, "Aligning pairs"))
@@ -126,11 +147,14 @@ def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: in
 
     settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), MIN_STEPS, MAX_STEPS)))
     network, _ = trained(design, tiles, settings, seed)
-    detector = ChangeDetector(method, network, settings, pairs.classes, scales, side, 0, pd.DataFrame())
+    detector = ChangeDetector(method, network, settings, pairs.classes, scales, side, UNINFORMED, pd.DataFrame())
     detector.taught = sorted(set(_digests(list(taught.photos["file"]))))
+    if held.empty:
+        warn_about("Too few defects to hold one out, so the detector's score is unknown", place.index)
+        return detector
     found = detector._candidates(jobs)
     detector.threshold = metrics.best_threshold(found, tested.boxes)
-    detector.held_out = detector._report(found, tested)
+    detector.held_out, detector.reliability = detector._report(found, tested), _reliability(found, tested, place)
     return detector
 
 
@@ -146,12 +170,12 @@ def _registered(files: tuple[Path, Path]) -> tuple[object, ...]:
     return *files, NO_BOXES, align(*files).registration
 
 
-def _split(pairs: io.Pairs, seed: int) -> tuple[io.Pairs, io.Pairs]:
-    """The pairs to train on, and those held out: whole locations, if there are more than two."""
-    photos, boxes = pairs.photos.set_index("file", drop=False), pairs.boxes[~pairs.boxes["difficult"]]
-    groups = photos["location" if photos["location"].nunique() > 2 else "file"]
-    held = hold_out(groups, boxes.set_index("file")["label"], MAX_HELD_OUT, seed)
-    if boxes["file"].isin(held).any():
-        return pairs.where(file=groups.index.difference(held)), pairs.where(file=held)
-    warn_about("Too few pairs to hold out a defect, so the threshold and the report are optimistic", groups.index)
-    return pairs, pairs
+def _reliability(found: pd.DataFrame, tested: io.Pairs, place: pd.Series) -> str:
+    """What the report on the `tested` pairs does and does not show."""
+    held = place.index.isin(tested.photos["file"])
+    if place[held].isin(place[~held]).any():
+        return "It was taught other photos of the same places, so its score at a new place is unknown."
+    if place[held].nunique() < MIN_PLACES:
+        return f"They show too few places ({place[held].nunique()}) to tell how far its score at another may differ."
+    interval = metrics.map_interval(found, tested.boxes, 0.5, place[held], "places")
+    return f"At a new place, its AP at 0.5, in percent, is {interval}."

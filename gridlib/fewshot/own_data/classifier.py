@@ -19,11 +19,12 @@ from gridlib.fewshot.base.settings import Settings
 from gridlib.fewshot.baselines.methods import METHODS
 from gridlib.fewshot.own_data import heatmaps, open_set
 from gridlib.fewshot.own_data.copies import copies, is_copy_by_features
-from gridlib.fewshot.own_data.descriptions import Description, Network, describe, describe_files, square
-from gridlib.fewshot.own_data.features import FeatureExtractor, ridge
+from gridlib.fewshot.own_data.descriptions import Description, Network, contrast, describe, describe_files, square
+from gridlib.fewshot.own_data.features import FeatureExtractor, patch_features, photo_features, ridge
 from gridlib.fewshot.own_data.validation import share_right
 from gridlib.io.depth import Levels
 from gridlib.io.problems import Problems, warn_about
+from gridlib.predictors.export import write_onnx
 from gridlib.predictors.files import Facts, Tensors
 from gridlib.predictors.marks import MAX_SIDE, mark_photo
 from gridlib.predictors.model import Answers, Model, listed, readable
@@ -114,6 +115,18 @@ class Classifier(Model):
         report.attrs["left out"] = left_out
         return report
 
+    def export(self, file: str | Path) -> None:
+        """Write the classifier as ONNX: from a `photo` of (size, size, 3) bytes to its `label`'s index and `score`.
+
+        The metadata has `classes`, `threshold`, `size` and `levels`. Below the threshold, the answer is `unsure`.
+        """
+        if isinstance(self.network, Learner):
+            raise ValueError(f"Only the default method can be exported, and this classifier is {self.method}")
+        photo = torch.zeros(self.settings.size, self.settings.size, 3, dtype=torch.uint8)
+        (graph := Graph(self, self.network.cpu()))(photo)  # so that the ridge is solved now, and not in the graph
+        facts = {"classes": self.classes, "threshold": self.threshold, "size": len(photo), "levels": self.levels}
+        write_onnx(file, graph, {"photo": photo}, ["label", "score"], facts)
+
     def answers(self, source: Path, problems: Problems, min_score: float | None) -> Answers:
         """Each photo of a folder, or the one file, with its row."""
         files, done = listed(source, io.image_files, "photos"), []
@@ -165,19 +178,21 @@ class Classifier(Model):
         return square(photo, self.settings.size, self.levels)
 
     def _row(self, source: io.ImageSource, photo: Description, min_score: float | None) -> pd.DataFrame:
-        probability, label = self._logits(photo.features[None])[0].softmax(0).max(0)
+        label, certainty = self.nearest(photo.features, photo.tokens)
         is_legible = photo.contrast >= self.min_contrast and not open_set.is_off_scale(source, self.levels)
-        score = float(probability * self._open_set_score(photo, label)) if is_legible else 0.0
+        score = float(certainty) if is_legible else 0.0
         name = self.classes[label] if score >= self.least_score(min_score) else UNSURE
         file = io.folders.absolute(source) if isinstance(source, str | Path) else None
         return pd.DataFrame([(file, name, score)], columns=self.columns)
 
-    def _open_set_score(self, photo: Description, label: Tensor) -> Tensor:
-        if self.memory is None or self.usual_distances is None:
-            return open_set.token_score(self.class_tokens(photo.features[None]), *self._reaches)[0]
-        worst = open_set.worst_patches(open_set.patch_distances(photo.patches, self.memory))
-        distance = open_set.photo_distance(worst, photo.features, self.features)
-        return open_set.open_set_score(distance, self.usual_distances[label])
+    def nearest(self, features: Tensor, tokens: Tensor | None) -> tuple[Tensor, Tensor]:
+        """For one photo: the index of its nearest class, and its score if it is legible. Both are (1,)."""
+        probability, label = self._logits(features[None]).softmax(1).max(1)
+        if self.memory is None or self.usual_distances is None or tokens is None:
+            return label, probability * open_set.token_score(self.class_tokens(features[None]), *self._reaches)
+        worst = open_set.worst_patches(open_set.patch_distances(patch_features(tokens[None])[0], self.memory))
+        distance = open_set.photo_distance(worst, features, self.features)
+        return label, probability * open_set.open_set_score(distance, self.usual_distances[label])
 
     def _was_taught(self, photo: Description, label: str) -> bool:
         """A copy under another label stays in: that does not flatter, and a small fault may be all that differs."""
@@ -217,6 +232,20 @@ class Classifier(Model):
                 return learner.score(upload(support[None], device), upload(queries[None], device))[0].float().cpu()
 
         return score
+
+
+class Graph(nn.Module):
+    """What `export` writes."""
+
+    def __init__(self, classifier: Classifier, extractor: FeatureExtractor):
+        super().__init__()
+        self.classifier, self.dino, self.tokens = classifier, extractor.dino, extractor.tokens
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        images = photo.permute(2, 0, 1)[None] / 255
+        tokens = self.tokens(images)
+        label, score = self.classifier.nearest(photo_features(tokens)[0], tokens[0])
+        return label, score * (contrast(images) >= self.classifier.min_contrast)
 
 
 def outcomes(right: pd.Series, unsure: pd.Series) -> pd.DataFrame:

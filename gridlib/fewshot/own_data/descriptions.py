@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gridlib import io
@@ -44,6 +45,12 @@ def square(photo: io.ImageSource, size: int, levels: Levels | None = None) -> np
     return cv2.resize(pixels, (size, size), interpolation=how)
 
 
+def contrast(images: Tensor) -> Tensor:
+    """For images (N, 3, H, W) in 0 to 1: the grey levels that each spans, once its noise is averaged away."""
+    small = F.adaptive_avg_pool2d(images, 56).flatten(2)
+    return 255 * (small.amax(2) - small.amin(2)).amax(1)
+
+
 def describe(network: Network, squares: Iterable[np.ndarray]) -> Iterator[Description]:
     """Each photo's description. On a CPU, one at a time is as fast, and cannot depend on the photos around it."""
     squares = iter(squares)
@@ -57,10 +64,12 @@ def describe(network: Network, squares: Iterable[np.ndarray]) -> Iterator[Descri
             else:
                 tokens = network(images).cpu()
                 features = photo_features(tokens)
+            contrasts = contrast(images).tolist()
         for number, pixels in enumerate(batch):
             thumbnail = torch.from_numpy(_shrunk(pixels, 16).mean(2)).flatten().half()
-            contrast = float(np.ptp(_shrunk(pixels, 56), axis=(0, 1)).max())
-            yield Description(features[number], None if tokens is None else tokens[number], thumbnail, contrast)
+            yield Description(
+                features[number], None if tokens is None else tokens[number], thumbnail, contrasts[number]
+            )
 
 
 def describe_files(

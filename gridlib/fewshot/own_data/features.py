@@ -69,7 +69,11 @@ class FeatureExtractor(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """Images (N, 3, H, W) in 0 to 1, to three layers' tokens (N, 3, 1 + patches, width), class token first."""
         with autocast(images.device):
-            layers = self.dino(imagenet_scaled(images), output_hidden_states=True).hidden_states
+            return self.tokens(images)
+
+    def tokens(self, images: Tensor) -> Tensor:
+        """The same, in the caller's precision."""
+        layers = self.dino(imagenet_scaled(images), output_hidden_states=True).hidden_states
         return torch.stack([self.dino.layernorm(layers[(len(layers) - 1) * n // 4].float()) for n in (2, 3, 4)], 1)
 
     @property

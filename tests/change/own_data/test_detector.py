@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from PIL import Image
 import gridlib
 from gridlib import change, io, metrics, scenes
 from gridlib.book.field import nudged
+from gridlib.change.own_data.places import places
 from gridlib.change.own_data.scales import choose_scales
 from gridlib.io.boxes import CORNERS
 from gridlib.training.holdout import hold_out
@@ -137,8 +139,10 @@ def test_training_writes_nothing_into_the_folder_and_one_pair_is_enough(make, tm
     for name in ("1.png", "1.xml", "2.png", "2.xml"):
         (folder / "bay 0" / name).unlink()
     before = sorted(folder.rglob("*"))
-    with pytest.warns(io.InputWarning, match="optimistic"):
-        assert change.train(folder, steps=2).classes == ["red"]
+    with pytest.warns(io.InputWarning, match="score is unknown"):
+        model = change.train(folder, steps=2)
+    model.save(tmp_path / "model")
+    assert model.classes == ["red"] and "score is unknown" in repr(model) == repr(gridlib.load(tmp_path / "model"))
     assert sorted(folder.rglob("*")) == before
 
 
@@ -169,3 +173,20 @@ def test_whole_locations_are_held_out_and_a_rare_class_is_still_taught(seed):
     held = hold_out(groups, labels, 100, seed)
     assert len(held) == 2 * groups[held].nunique() == 6
     assert 0 not in held and labels.index.isin(held).any()
+
+
+def test_one_camera_on_several_days_is_one_place(make, tmp_path):
+    folder = make.locations(tmp_path, 4)
+    shutil.copytree(folder / "bay 0", folder / "next day")
+    dusk = 0.5 * nudged(io.read_image(folder / "bay 0/reference.png"), np.array([1, 0])) + 20
+    Image.fromarray(dusk.astype(np.uint8)).save(folder / "next day/reference.png")
+    place = places(io.read_locations(folder)).rename(lambda file: file.parent.name).groupby(level=0).first()
+    assert place.nunique() == 4 and place["next day"] == place["bay 0"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("count", "said"), [(2, "new place is unknown"), (7, r"too few places \(1\)"), (31, "5 places")]
+)
+def test_the_report_says_how_far_it_can_be_trusted(count, said, make, tmp_path):
+    assert re.search(said, change.train(make.locations(tmp_path / "locations", count), steps=1).summary()[0])
