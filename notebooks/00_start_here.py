@@ -69,7 +69,7 @@ book.show(figure, "three_tasks.jpg")
 # |---|---|---|---|
 # | I | `"drawn"` | `"defects-17"` | a folder a class |
 # | II | `"drawn"` | `"deeppcb"`; `"deeppcb-field"` is a harder variant | a folder a location: `reference.jpg`, photos, and their labels |
-# | III | `"drawn"` | `"kth"`; `"kth-weather"` lays drawn weather over it | videos, and `labels.csv` with `video,start,end,label` |
+# | III | `"drawn"` | `"kth"`; `"kth-weather"` lays drawn weather over it; in the comparison, `"fir-actions"` | videos, and `labels.csv` with `video,start,end,label` |
 #
 # ## Choosing the size
 #

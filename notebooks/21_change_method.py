@@ -137,7 +137,11 @@ book.table(pd.DataFrame(counts), "Millions of parameters, counted. The paper pri
 # > **Departure.** *Printed:* 40.5 million parameters and 241.3 GFLOPs, with an encoder that starts from ELGC-Net's weights.
 # > *Trouble:* no widths are given outside the encoder, and no reading that we found meets both counts. *Here:* the gates and
 # > fusions keep the encoder's widths, under a pyramid of 256. `Settings(encoder_weights=...)` loads those weights, but every
-# > result in this book is trained from scratch, which [handicaps this encoder](23_change_ablations.ipynb).
+# > result in this book is trained from scratch.
+#
+# > **Departure.** *Printed:* each stage opens with a bare convolution. *Trouble:* slim and from scratch, that encoder barely
+# > learns to compare two photos. *Here:* BatchNorm and a ReLU follow each of those four convolutions (`embedding_norm`). On
+# > the validation pairs, BatchNorm alone was not enough. `Settings()` keeps the printed form, which ELGC-Net's weights need.
 #
 # ## The change gate, CAGM (eq. 1 to 3)
 #

@@ -181,10 +181,14 @@ book.table(pd.concat({"printed in the paper": printed, str(DATA): ours}, axis=1)
 # %% [markdown]
 # We split by subject, so no worker is seen in both training and testing.
 #
-# The real stand-in is **KTH** (Schuldt, Laptev and Caputo, 2004): 25 people walking and running, in four scenarios that
-# serve as the tasks. It is easier than the paper's footage, since its background is empty and length alone mostly tells
-# its two actions apart. Its scenarios are also so alike that learning one costs almost nothing on
-# the others, so it cannot test replay. `gridlib data kth` shows its terms.
+# There are two real stand-ins. `gridlib data NAME` shows the terms of each.
+#
+# - **`fir-actions`** (Kawashima and others, 2017) carries the verdicts. A ceiling sensor of 16 x 16 thermal pixels watches nine
+#   people walk, sit down, stand up and fall. The room's layout decides which way they face, and a model that learns one layout
+#   forgets another, so pairs of layouts are the tasks. Its three still poses are labelled only for their first two seconds or
+#   so, which makes their ends hard to place.
+# - **`kth`** (Schuldt, Laptev and Caputo, 2004) is ordinary video of 25 people walking and running. Its four scenarios are so
+#   alike that almost nothing is forgotten, so it cannot test replay. We use it under simulated weather.
 #
 # ## Weather
 #
@@ -253,6 +257,7 @@ book.say(
 # - Kirkpatrick et al., 2017. [*Overcoming Catastrophic Forgetting in Neural Networks*](https://arxiv.org/abs/1612.00796).
 # - Li and Hoiem, 2016. [*Learning without Forgetting*](https://arxiv.org/abs/1606.09282).
 # - Chaudhry et al., 2019. [*On Tiny Episodic Memories in Continual Learning*](https://arxiv.org/abs/1902.10486).
+# - Kawashima and others, 2017. *Action Recognition from Extremely Low-Resolution Thermal Image Sequence*.
 # - Schuldt, Laptev and Caputo, 2004. *Recognizing Human Actions: A Local SVM Approach*.
 #
 # Next: [the method](31_actions_method.ipynb).
