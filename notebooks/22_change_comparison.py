@@ -15,8 +15,7 @@
 # **The claims** (sections 5.1 and 5.4): CAG-Net beats six well-known detectors; each of those does better on the
 # *difference* of two feature maps ("-d") than on two stacked photos ("-c"); and CAG-Net pays for its lead with speed.
 #
-# The claims on cost have [verdicts](90_verdicts.ipynb). Those on accuracy have none, because some of our small models are not
-# fit to compare. This chapter shows how such a comparison is built, what was recorded, and why it cannot rank the designs.
+# We first race three small detectors here. Then we turn to the recorded replicates on real circuit boards, which say who won.
 
 # %%
 import time
@@ -27,14 +26,16 @@ import seaborn as sns
 import torch
 
 from gridlib import book, change, metrics
+from gridlib.book import verdicts
+from gridlib.book.plans import change as plan
 from gridlib.book.results import as_text
 from gridlib.change.base.detector import operations
 from gridlib.change.baselines import fusion
 from gridlib.change.own_data import lite
-from gridlib.training import autocast, by_profile, inference, profile
+from gridlib.training import autocast, inference, profile
 
 recording = book.recording()
-DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
+DATA = "deeppcb-field" if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
 
 settings, results = change.profile_settings(), book.Results("change")
 datasets = DATA if isinstance(DATA, list) else [DATA]
@@ -82,10 +83,9 @@ book.table(pd.DataFrame(sizes, ["size", "million parameters"]).T, f"The methods 
 # %% [markdown]
 # ## One budget for all
 #
-# Every detector starts from scratch and sees the same crops in the same order. For the recorded results, each family
-# gets the best learning rate of a grid, by short runs on the last data set's validation pairs (the lowest, if none learns
-# anything that soon). `cag-lite` keeps the default rate, but it has an edge that the others lack: we chose its stem and its
-# loss on both sets' validation pairs.
+# Every detector starts from scratch and takes the same steps on the same pairs. When the chapter records, each also gets the
+# learning rate that does best in short runs on the validation pairs. `cag-lite` keeps the default rate, but it has an edge that
+# the others lack: we chose its stem and its loss on validation pairs. To race another detector, add its name to `names`.
 
 
 # %%
@@ -95,23 +95,17 @@ def run(name, data, seed=0):
     return change.trial(method, splits[data], own, seed)
 
 
-few = ["CAG-Net", "cag-lite", "Faster R-CNN-d"]
-names = by_profile(smoke=few, quick=few, study=installed, paper=installed)
-repeated = [*few, "Faster R-CNN-c", "Faster R-CNN-i"]  # the heavy library detectors have one seed
+names = ["Faster R-CNN-d", "cag-lite", "Faster R-CNN-i" if recording else "CAG-Net"]
 for data in datasets:
     for seed in book.seeds(data):
-        trials = {name: run(name, data, seed) for name in (repeated if seed else names)}
-        for name, trial in trials.items():
-            scores = {"mAP": trial.map(), "mAP change": trial.map(minus=trials["CAG-Net"])}
-            if name.endswith("-d") and (stacked := trials.get(name[:-1] + "c")):
-                scores["d minus c"] = trial.map(minus=stacked)
-            scores |= dict(metrics.box_ap(trial.found, splits[data].test.truth).add_prefix("AP "))
-            scores |= trial.alarms() | {"late fall": trial.late_fall()}
+        for name in names:
+            trial = run(name, data, seed)
+            scores = {"mAP": trial.map(), "mAP change": trial.map(minus=run(names[0], data, seed))}
             results.add(data, name, change.facts(name, settings), scores, trial.runs, seed)
 results.record()
 now = results.frame[results.frame.metric.isin(["mAP", "mAP change"])]
 book.table(
-    book.beside(now, ["method"], "metric"), "Measured just now: mAP at IoU 0.5, and its change from CAG-Net's (%)"
+    book.beside(now, ["method"], "metric"), "Measured just now: mAP at IoU 0.5, and its change from the first's (%)"
 )
 
 # %%
@@ -131,17 +125,11 @@ book.show(figure, "change/precision_recall.png")
 # %% [markdown]
 # Each panel is one class, and its AP is the area under the curve. A curve that stops short of the right edge has defects that no box found.
 #
-# When recording, the chapter also trains three of the detectors on clean DeepPCB, and counts and times the paper's sizes
-# on one pair of 640 pixels. That takes untrained weights.
+# That was one training of each, on one split. Another seed can move a score by several points, so it ranks nothing.
+#
+# When recording, the chapter also counts and times the paper's sizes on one pair of 640 pixels. That takes untrained weights.
 
 # %%
-if "deeppcb-field" in datasets:
-    splits["deeppcb"] = change.load_splits(book.data.pairs("deeppcb"), settings.size)
-    for name in few:
-        trial = run(name, "deeppcb")
-        scores = {"mAP": trial.map(), "mAP at IoU 0.33": trial.map(0.33), "late fall": trial.late_fall()}
-        results.add("deeppcb", name, change.facts(name, settings), scores, trial.runs)
-
 for name in [name for name in installed if recording and name[-2:] not in ("-c", "-i")]:
     method, full = change.named(name, change.Settings())
     detector, seconds = method(7, full), []
@@ -156,58 +144,72 @@ for name in [name for name in installed if recording and name[-2:] not in ("-c",
 results.record()
 
 # %% [markdown]
-# ## Table 2, as recorded
+# ## First, is each detector fit to compare?
 #
-# **These rows measure our set-up, and do not rank the designs.** Three things are wrong with it.
+# A win over a detector that never learnt says nothing about either design. So before any comparison, each must pass a check on
+# validation pairs, at the budget of the comparison: 85 mAP on clean DeepPCB, which is easy, and 60 on DeepPCB-field. One that
+# fails is left out of the verdicts.
 #
-# - **CAG-Net's slim ELGCA encoder, by itself, barely learns from scratch.** The gate and the fusion make up for part of that. The
-#   paper's encoder is wider and starts from pretrained weights.
-#   [The ablations](23_change_ablations.ipynb) show the damage.
-# - **RT-DETR barely learns from scratch** either, on this budget.
-# - **The YOLOs start at too coarse a stride.** Their finest map has a cell every 8 pixels, where CAG-Net's and Faster R-CNN's
-#   have one every 4, and at our reduced size many defects are only a few such cells wide.
-#
-# Intervals are over the test locations. On DeepPCB-field, CAG-Net, `cag-lite` and Faster R-CNN have three training seeds,
-# and their intervals include that spread; the other detectors' paired differences are from CAG-Net's first seed. *d minus c*
-# is what the "-d" form gains over "-c". *Late fall* is how much the loss still fell in the last fifth of training.
+# The YOLOs and RT-DETR have a cell every 8 pixels on their finest map, where the other two have one every 4. So they see the
+# photos enlarged, in larger crops.
 
 # %%
-recorded, printed = book.recorded("change"), book.reported("cag-net-table-2")
-main = recorded[(recorded.switch == "") & (recorded.dataset != "deeppcb")]
-wanted = ["mAP", "d minus c", "late fall"]
-rows = main.set_index("metric").loc[wanted].reset_index()
-caption = "Table 2 (%): the paper's full sizes on its private photos, and slim sizes on ours"
-book.table(book.beside(rows, ["method"], "metric", printed[printed.metric.isin(wanted)]), caption)
-
-falling = main.query("metric == 'late fall'").value > 0.03
-book.say(
-    f"In {falling.sum()} of {len(falling)} rows the loss still fell by over 3%. Such a row says what a model learns from a "
-    "small budget, not where it would end. [The sweeps](24_change_sweeps.ipynb) test convergence by training for longer."
+size, rows = plan.PLANS["study"], book.recorded("change", each_seed=True, plan="study").query("plan != ''")
+pooled, unfit = book.recorded("change", plan="study").query("plan != '' and switch == ''"), plan.unfit(rows)
+checks = 100 * pooled.query("metric == 'validation mAP'").pivot_table("value", "method", "dataset")
+checks = checks.reindex([name for name in everyone if name in checks.index])
+checks["pixels, crop"] = [f"{own.size}, {own.crop}" for _, own, _ in map(plan.detectors(size).get, checks.index)]
+checks["check"] = ["fails" if name in unfit else "passes" for name in checks.index]
+caption = (
+    f"Recorded: validation mAP (%) after {size.settings.schedule.steps:,} steps of {size.settings.batch_size} crops"
 )
-seeds = book.recorded("change", each_seed=True).query("method == 'CAG-Net' and switch == '' and metric == 'mAP'")
-seeds = ", ".join(f"{100 * value:.1f}" for value in seeds.query("dataset == 'deeppcb-field'").sort_values("seed").value)
-book.say(f"Luck counts too. On DeepPCB-field CAG-Net's seeds, from the first, score {seeds}.")
-
-# %%
-figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4))
-book.points(
-    left, main.query("metric == 'mAP change' and method != 'CAG-Net'"), "method", "mAP minus CAG-Net's (points)"
-)
-book.points(right, main.query("metric == 'd minus c'"), "method", "mAP of -d minus mAP of -c (points)")
-figure.legend(*left.get_legend_handles_labels(), loc="outside upper right", ncols=2, title="recorded on")
-book.show(figure, "change/comparison.png")
+book.table(checks.rename_axis(index=None, columns=None), caption)
 
 # %% [markdown]
-# Each point is a paired difference with its 95% interval. The paper's claims would put all the baselines on the left below
-# zero, and all on the right above it. Where ours lie is no test of that, for the three reasons above. A fourth also counts
-# against CAG-Net: ELGCA and SimAM pool over the whole picture, and below the `paper` profile they train on crops but are tested
-# on whole photos. The same holds for the scores of each class, below.
+# RT-DETR matches each defect to just one query, so a step teaches it far less than it teaches the others. We tried it at three
+# sizes of photo and crop, and it stayed far below the bar. It needs a longer run than this budget, and gets no verdict.
+#
+# ## Table 2, as recorded
+#
+# Each *replicate* draws its own training pairs, test locations and seed, and all detectors share that draw. Each family's
+# learning rate was tuned once, on the validation pairs. To save time, only Faster R-CNN and YOLOv8 also run as "-c".
 
 # %%
-for title, rows in [("printed in the paper", printed), *main.assign(value=100 * main.value).groupby("dataset")]:
-    wide = rows[rows.metric.str.startswith("AP ")].pivot_table("value", "method", "metric", sort=False)
+printed, main = (
+    book.reported("cag-net-table-2"),
+    pooled[pooled.method.isin(everyone) & ~pooled.method.isin(list(unfit))],
+)
+table = book.beside(main.query("metric == 'mAP'"), ["method"], "metric", printed.query("metric == 'mAP'"))
+book.table(
+    table,
+    f"Table 2 (%): the paper's full sizes on its private photos, and slim sizes over {size.replicates} replicates",
+)
+
+# %%
+claims = [
+    claim for claim in plan.claims() if "CAG-Net beats" in claim.text or "base" in claim.text or "stacked" in claim.text
+]
+book.show(verdicts.dots(claims, rows, plan.EVIDENCE, "lead in mAP (points)"), "change/comparison.png")
+judged = verdicts.verdicts().merge(pd.Series([claim.text for claim in claims], name="claim"))
+book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} (points, with 95% intervals)")
+
+# %% [markdown]
+# Each small dot is one replicate's paired difference. The black dot is their mean, with its 95% interval, and the triangle is
+# the printed lead. If the paper is right, the dots lie right of zero. [The verdict chapter](90_verdicts.ipynb) explains how the
+# last column is decided.
+#
+# The replicates train with Muon, an optimiser that needs far fewer steps than the paper's AdamW, since with AdamW CAG-Net failed
+# the check. Two things still count against it. Its encoder starts from scratch, where the paper's is pretrained. And ELGCA and SimAM
+# pool over the whole picture, but train on crops and are tested on whole photos.
+
+# %%
+for title, own in [("printed in the paper", printed), *main.assign(value=100 * main.value).groupby("dataset")]:
+    wide = own[own.metric.str.startswith("AP ")].pivot_table("value", "method", "metric", sort=False)
     wide = wide.rename(columns=lambda metric: metric[3:]).rename_axis(index=None, columns=None).sort_index(axis=1)
-    book.table(wide.loc[[name for name in everyone if name in wide.index]], f"Table 2, AP of each class (%): {title}")
+    if len(wide):
+        book.table(
+            wide.loc[[name for name in everyone if name in wide.index]], f"Table 2, AP of each class (%): {title}"
+        )
 
 # %% [markdown]
 # ## False alarms
@@ -215,14 +217,22 @@ for title, rows in [("printed in the paper", printed), *main.assign(value=100 * 
 # AP sweeps over every threshold, but an inspector must pick one. And most photos of a real round show nothing wrong, while the
 # paper has none of those. So each detector gets the threshold with the best F1, the harmonic mean of precision and recall, on
 # the validation pairs. *Missed* is the share of the defects that it then fails to find, *wrong* the share of its boxes that hit
-# no defect, and *false alarms* the share of the defect-free test pairs on which it draws a box. These are the same models as
-# above, with the same handicaps.
+# no defect, and *false alarms* the share of the defect-free test pairs on which it draws a box.
 
 # %%
-rows = main[main.metric.isin(["missed", "wrong", "false alarms"])]
-book.table(book.beside(rows, ["method"], "metric"), "Recorded: what one threshold costs (%)")
-rows = recorded[recorded.dataset == "deeppcb"]
-book.table(book.beside(rows, ["method"], "metric"), "Recorded on clean DeepPCB, at the same budget (%)")
+alarms = main[main.metric.isin(["missed", "wrong", "false alarms"])]
+book.table(book.beside(alarms, ["method"], "metric"), "Recorded: what one threshold costs (%)")
+
+# %% [markdown]
+# ## What the reference is worth
+#
+# This chapter's own race, as recorded on the fixed split with three seeds, also has the form that sees no reference, and ours.
+# Its crops are larger than the replicates', so compare these three only with each other.
+
+# %%
+recorded = book.recorded("change").query("plan == ''")
+race = recorded.query("switch == '' and metric == 'mAP'")
+book.table(book.beside(race, ["method"], "metric"), "Recorded (%, with 95% intervals over locations and seeds)")
 
 # %% [markdown]
 # ## Table 4: the cost
@@ -237,18 +247,15 @@ printed = book.reported("cag-net-table-4").pivot_table("value", "method", "metri
 both = pd.concat({"printed (RTX 4090)": printed, f"recorded at {recorded.profile.iloc[0]}": costs}, axis=1)
 book.table(both.rename_axis(index=None, columns=[None, None]), "Table 4: the paper's sizes, one pair at 640 px")
 
-rows = main[main.metric == "mAP"].join(costs, on="method", how="inner").assign(mAP=lambda rows: 100 * rows.value)
-figure, grid = plt.subplots(1, rows.dataset.nunique(), figsize=(10, 3.4), squeeze=False)
-for axes, (data, group) in zip(grid.flat, rows.groupby("dataset")):
-    sns.scatterplot(group, x="GFLOPs", y="mAP", hue="method", style="method", s=70, ax=axes, legend=axes is grid[0, -1])
-    axes.set(xscale="log", title=data, xlabel="GFLOPs at the paper's size", ylabel="recorded mAP (%)")
-    axes.xaxis.set_major_formatter("{x:.0f}")
-sns.move_legend(axes, "center left", bbox_to_anchor=(1, 0.5), frameon=False, title=None)
+both = main[main.metric == "mAP"].join(costs, on="method", how="inner").assign(mAP=lambda own: 100 * own.value)
+figure, axes = plt.subplots(figsize=(7.5, 3.2))
+sns.scatterplot(both, x="GFLOPs", y="mAP", hue="method", style="method", s=70, ax=axes)
+axes.set(xlabel="GFLOPs at the paper's size", ylabel=f"slim size's mAP on {plan.EVIDENCE} (%)", xlim=(0, None))
+axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "change/cost.png")
 
 # %% [markdown]
-# Further left is cheaper. Trust that axis only: the heights are the scores of the slim models above, with their handicaps.
-# `cag-lite` has just one size.
+# Up and to the left is better. The two axes are of different sizes of model, so read them one at a time.
 #
 # ## Add your own
 #
@@ -268,17 +275,21 @@ yours, control = (change.trial(one, splits[datasets[0]], own) for one in (Differ
 book.say(f"On {datasets[0]}, that changes `cag-lite`'s mAP by **{yours.map(minus=control)}** points.")
 
 # %% [markdown]
-# ## What we found
+# ## Who won
 
 # %%
 scores = now[(now.metric == "mAP") & (now.dataset == str(datasets[0]))]
 listed = ", ".join(f"{name} {text}" for name, text in zip(scores.method, as_text(scores)))
+book.say(f"In the race above, on {datasets[0]}, the mAPs were: {listed}.")
+ranked = main.query("metric == 'mAP'").sort_values("value", ascending=False)
+listed = ", ".join(f"{name} {text}" for name, text in zip(ranked.method, as_text(ranked)))
+place = 1 + list(ranked.method).index("CAG-Net")
+book.say(
+    f"**On {plan.EVIDENCE}, {ranked.method.iloc[0]} has the highest mean mAP, and CAG-Net comes number {place} of "
+    f"{len(ranked)}:** {listed}. The paired differences decide which of those gaps are real.\n\n{verdicts.in_words(judged)}"
+)
 ours, rivals = costs.loc["CAG-Net"], costs.drop(["CAG-Net", "cag-lite"])
 speeds = rivals["pairs a second"]
-book.say(
-    f"**Accuracy.** Just now on {datasets[0]}, the mAPs were: {listed}. Those are scores of small models on a small "
-    "budget. They do not tell whether the paper's pretrained CAG-Net beats its rivals."
-)
 book.say(
     f"**Cost.** At the paper's size our CAG-Net takes {ours.GFLOPs:.0f} GFLOPs a pair, which is more than "
     f"{(rivals.GFLOPs < ours.GFLOPs).sum()} of the {len(rivals)} rivals take. In one timing it checked "

@@ -16,24 +16,24 @@
 # helps most, and together they help more than apart.
 #
 # An *ablation* tests such a claim by swapping one part for a plain one and training again. The part's *gain* is the score
-# with it minus the score without. That is fair only if the model without it is healthy, and ours is not. So these claims have
-# no verdict among [the verdicts](90_verdicts.ipynb), and this chapter is also a lesson in how an ablation can mislead.
+# with it minus the score without. That is fair only if the model without it is healthy: anything that helps a crippled network
+# to train at all looks like a great invention. So every row here must first pass
+# [the same check](22_change_comparison.ipynb) as the baselines.
 
 # %%
 from dataclasses import replace
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 from gridlib import book, change
+from gridlib.book import verdicts
+from gridlib.book.plans import change as plan
 from gridlib.change.baselines import ablations
 
-recording = book.recording()
-DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
+DATA = "drawn"  # or "deeppcb", "deeppcb-field", or the path of your own locations
 
 settings, results = change.profile_settings(), book.Results("change")
-datasets = DATA if isinstance(DATA, list) else [DATA]
-splits = {data: change.load_splits(book.data.pairs(data), settings.size) for data in datasets}
+splits = change.load_splits(book.data.pairs(DATA), settings.size)
 
 # %% [markdown]
 # ## The variants
@@ -43,7 +43,7 @@ splits = {data: change.load_splits(book.data.pairs(data), settings.size) for dat
 # attention. Our first control gives the plain decoder both, through one 1x1 convolution.
 #
 # A gain belongs to a part *in its company*. By the printed numbers, the gate adds 80.46 − 78.54 = 1.92 points under the plain
-# decoder, and 81.76 − 79.37 = 2.39 beside DFFM. So `steps` names both ends of each comparison.
+# decoder, and 81.76 − 79.37 = 2.39 beside DFFM. So each claim names both of its ends.
 #
 # The other two controls mend what looks like slips in eq. 3 and eq. 6: see [the method chapter](21_change_method.ipynb).
 
@@ -54,69 +54,37 @@ variants = {
     row.row: (change.Ablated, {"encoder": row.encoder, "change": row.change, "decoder": row.decoder})
     for row in printed.itertuples()
 }
-variants |= {
-    "Baseline": (change.BASELINES["Faster R-CNN"], {}),
-    "whole method": (change.CAGNet, {}),
-    "difference and inspection": (change.Ablated, {"change": "difference and inspection", "decoder": "fpn"}),
-    "gate without ReLU": (change.CAGNet, {"gate_relu": False}),
-    "accumulated pyramid": (change.CAGNet, {"accumulate": True}),
-}
-steps = {  # what each step adds: a variant, and the one that it is compared with
-    "ELGCA for ResNet": ("Improvement1", "Baseline"),
-    "CAGM for the difference": ("Improvement2", "Improvement1"),
-    "DFFM for the FPN": ("Improvement3", "Improvement1"),
-    "CAGM beside DFFM": ("whole method", "Improvement3"),
-    "DFFM beside CAGM": ("whole method", "Improvement2"),
-    "ELGCA beside both": ("whole method", "Improvement4"),
-    "all three": ("whole method", "Baseline"),
-    "inspection features alone": ("difference and inspection", "Improvement1"),
-    "CAGM for those": ("Improvement2", "difference and inspection"),
-    "no ReLU in the gate": ("gate without ReLU", "whole method"),
-    "accumulating the pyramid": ("accumulated pyramid", "whole method"),
-}
-if not recording:
-    variants = {name: variants[name] for name in ("Baseline", "whole method")}
+variants |= {"Baseline": (change.BASELINES["Faster R-CNN"], {}), "whole method": (change.CAGNet, {})}
+variants |= {name: (change.Ablated, changes) for name, changes in plan.CONTROLS.items()}
 
 # %% [markdown]
-# All variants train as in [the comparison](22_change_comparison.ipynb), at the whole method's learning rate.
+# Here we train the table's two ends. Put any other names from `variants` in the list.
 
 # %%
-rated = change.tuned(change.CAGNet, splits[datasets[-1]], settings) if recording else settings
-cases = [(data, seed) for data in datasets for seed in book.seeds(data)]
-for data, seed in cases:
-    trials = {
-        name: change.trial(method, splits[data], replace(rated, **changes), seed)
-        for name, (method, changes) in variants.items()
-        if not seed or name not in ("gate without ReLU", "accumulated pyramid")
-    }
-    for name, trial in trials.items():
-        scores = {"mAP": trial.map(), "late fall": trial.late_fall()}
-        results.add(data, "CAG-Net", change.facts("CAG-Net", settings, name), scores, trial.runs, seed)
-    for step, (after, before) in steps.items():
-        if after in trials and before in trials:
-            gain = {"gain": trials[after].map(minus=trials[before])}
-            results.add(data, "CAG-Net", change.facts("CAG-Net", settings, step), gain, trials[after].runs, seed)
-results.record()
+trials = {}
+for name in ["Baseline", "whole method"]:
+    method, changes = variants[name]
+    trials[name] = trial = change.trial(method, splits, replace(settings, **changes))
+    scores = {"mAP": trial.map(), "gain on the Baseline": trial.map(minus=trials["Baseline"])}
+    results.add(DATA, "CAG-Net", {"switch": name}, scores, trial.runs)
 book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
 # ## Table 3, as recorded
 #
-# **The large gains below measure our set-up, and not the paper's modules.** Our slim ELGCA encoder barely learns from scratch;
-# the paper's is wider and starts from pretrained weights. Look at Improvement1, which is the Baseline with that encoder put in.
-# Most steps start from it, or from another row with the same encoder, so whatever helps a crippled network to train at all
-# looks like a great invention. The encoder has no normalisation after the convolution that opens each stage, and in one trial
-# run, adding BatchNorm and a ReLU there closed most of its gap to the Baseline.
-#
-# Each row names its encoder, what joins the two photos, and its decoder. *Late fall* is how much the loss still fell in the
-# last fifth of training. Above a few percent, a model was still learning.
+# These are the replicates of [the comparison](22_change_comparison.ipynb). Every row but the Baseline has CAG-Net's learning
+# rate. Each names its encoder, what joins the two photos, and its decoder. The first table is the check.
 
 # %%
-recorded = book.recorded("change").query("method == 'CAG-Net'").rename(columns={"switch": "row"})
-order = [*printed.row, "difference and inspection", "gate without ReLU", "accumulated pyramid"]
-rows = recorded.set_index("row").loc[order].reset_index()
+size, rows = plan.PLANS["study"], book.recorded("change", each_seed=True, plan="study").query("plan != ''")
+pooled = book.recorded("change", plan="study").query("plan != '' and switch == ''")
+pooled = pooled.assign(row=pooled.method.replace({plan.FASTER: "Baseline", "CAG-Net": "whole method"}))
+pooled = pd.concat(pooled[pooled.row == name] for name in variants)
+checks = 100 * pooled.query("metric == 'validation mAP'").pivot_table("value", "row", "dataset", sort=False)
+book.table(checks.rename_axis(index=None, columns=None), "Recorded: validation mAP (%). The bars are 85 and 60")
+book.say("; ".join(why for name, why in plan.unfit(rows).items() if name in set(pooled.method)) or "Every row passes.")
 parts = printed.set_index("row")[["encoder", "change", "decoder"]].agg(", ".join, axis=1)
-table = book.beside(rows, ["row"], "metric", printed)
+table = book.beside(pooled.query("metric == 'mAP'"), ["row"], "metric", printed).rename_axis(None)
 book.table(
     table.rename(index=lambda row: f"{row}: {parts[row]}" if row in parts else row), "Table 3 and our controls (%)"
 )
@@ -124,43 +92,53 @@ book.table(
 # %% [markdown]
 # ## Figure 8: what each part adds
 #
-# A point right of zero is a step after which the score rose. Compare the scales: the printed gains huddle near zero, and a
-# point of ours that lies far from them is the encoder's trouble showing. The paper's step from Improvement3 to Improvement4
-# changes two things at once, so it is not drawn. The last four steps are our controls.
+# Each small dot is one replicate's gain, the black dot is their mean with its 95% interval, and the triangle is the printed
+# gain. The paper's step from Improvement3 to Improvement4 changes two things at once, so it is not drawn. We also ask four
+# questions of our own. They are judged by the same rule, against one point, but apart from the paper's claims.
 
 # %%
-gains = recorded[recorded.metric == "gain"].set_index("row").loc[list(steps)].reset_index()
-value = printed.set_index("row").value / 100
-claimed = [
-    (step, value[after] - value[before])
-    for step, (after, before) in steps.items()
-    if {after, before} <= set(value.index)
-]
-claimed = pd.DataFrame(claimed, columns=["row", "value"]).assign(dataset="printed in the paper")
-figure, axes = plt.subplots(figsize=(10, 4.6))
-book.points(axes, pd.concat([gains, claimed], ignore_index=True), "row", "gain in mAP (points)")
-figure.legend(loc="outside upper right", ncols=3)
+steps = [claim for claim in plan.claims() if "ELGCA" in claim.text or "helps" in claim.text]
+figure = verdicts.dots(steps + plan.questions(), rows, plan.EVIDENCE, "gain in mAP (points)")
 book.show(figure, "change/ablations.png")
+judged = verdicts.verdicts().merge(pd.Series([claim.text for claim in steps], name="claim"))
+book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} (points, with 95% intervals)")
+ours = verdicts.judged(plan.questions(), rows, plan.EVIDENCE, size.replicates)
+book.table(verdicts.summary(ours).drop(columns="printed"), "Our questions (points)")
 
 # %% [markdown]
-# Intervals on DeepPCB-field include the spread of three training seeds; the drawn pairs and the last two controls have one.
-# The printed gains are from single runs. A narrow interval says only that a result would repeat, and a fault in the set-up
-# repeats very well.
+# ## The best variant
 #
+# Picking the row with the best test score would flatter it. So we pick by the validation pairs, and only then read its gain over
+# the printed design on the test pairs.
+
+# %%
+best = checks[plan.EVIDENCE].drop("Baseline").idxmax()
+name = pooled.set_index("row").method.drop_duplicates()[best]
+lead = plan.Claim(best, float("nan"), {"method": name, "switch": ""}, {"method": "CAG-Net", "switch": ""})
+gain = verdicts.judged([lead], rows, plan.EVIDENCE, size.replicates).iloc[0]
+book.say(
+    "The best variant is the printed design itself."
+    if best == "whole method"
+    else f"The best variant is **{best}**{f' ({parts[best]})' if best in parts else ''}. Its gain over the printed design is "
+    f"{gain.effect:+.1f} points, with an interval of {gain.low:+.1f} to {gain.high:+.1f}."
+)
+
+# %% [markdown]
 # ## What we found
 
 # %%
-for data, of_data in recorded[recorded.metric == "mAP"].groupby("dataset"):
-    score = 100 * of_data.groupby("row").value.mean()
-    if {"Baseline", "Improvement1"} <= set(score.index):
-        book.say(
-            f"On {data}, swapping in the slim ELGCA encoder alone takes the recorded mAP from {score['Baseline']:.1f} to "
-            f"{score['Improvement1']:.1f}. The whole method scores {score['whole method']:.1f}."
-        )
+book.say(verdicts.in_words(judged))
+score = 100 * pooled.query("metric == 'mAP'").set_index("row").value
 book.say(
-    f"Our steps run from {100 * gains.value.min():+.1f} to {100 * gains.value.max():+.1f} points, and the printed ones from "
-    f"{100 * claimed.value.min():+.1f} to {100 * claimed.value.max():+.1f}. We draw no conclusion about ELGCA, CAGM or DFFM "
-    "from them: that needs an encoder that learns, and then every row again."
+    f"**Mind the company.** The gate's and the fusion's gains are measured on the ELGCA encoder, which alone scores "
+    f"{score['Improvement1']:.1f}. On the ResNet, the two together take the mAP from {score['Baseline']:.1f} to "
+    f"{score['Improvement4']:.1f}."
+)
+extra, attention = (row for _, row in ours[:2].iterrows())
+book.say(
+    f"**Is it the attention, or the extra input?** Passing on the inspection's features with no gate changes the mAP by "
+    f"{extra.effect:+.1f} points ({extra.low:+.1f} to {extra.high:+.1f}). Putting the gate in their place changes it by a "
+    f"further {attention.effect:+.1f} ({attention.low:+.1f} to {attention.high:+.1f})."
 )
 
 # %% [markdown]
@@ -182,27 +160,21 @@ book.say(
 # </details>
 
 # %% [markdown]
-# **2.** Mend the encoder: write a CAG-Net with BatchNorm and a ReLU after the convolution that opens each stage.
+# **2.** See an ablation mislead. Take out [our norm after each embedding](21_change_method.ipynb), and measure the gate's gain
+# again. What do you expect?
 #
 # <details><summary>Solution</summary>
 #
-# Each stage is a `Sequential` that starts with that convolution. To train the result, call
-# `change.trial(Normalised, splits[datasets[0]], settings).map()`. While you are still choosing a design, score it on
-# `splits[datasets[0]].on_validation()`.
+# The gate has BatchNorm and ReLUs of its own, so it makes up for some of what the encoder lacks. Expect a lower score for both
+# rows. Any gain that appears then belongs to the broken encoder, and not to attention. This trains two detectors.
 #
 # ```python
-# from torch import nn
-#
-#
-# class Normalised(change.CAGNet):
-#     def __init__(self, n_classes, settings):
-#         super().__init__(n_classes, settings)
-#         for stage in self.encoder.stages:
-#             stage[0] = nn.Sequential(stage[0], nn.BatchNorm2d(stage[0].out_channels), nn.ReLU())
-#
-#
-# plain, mended = (sum(p.numel() for p in one(7, settings).parameters()) for one in (change.CAGNet, Normalised))
-# assert mended - plain == 2 * sum(settings.widths)
+# bare = replace(settings, embedding_norm=False)
+# gated, plain = (
+#     change.trial(change.Ablated, splits.on_validation(), replace(bare, **variants[row][1]))
+#     for row in ("Improvement2", "Improvement1")
+# )
+# book.say(f"With no norm, the gate gains {gated.map(minus=plain)} points.")
 # ```
 #
 # </details>

@@ -15,8 +15,8 @@
 # The paper fits its anchors to its defects, has 5,745 pairs, trains for 300 epochs, and assumes that the two photos are
 # aligned. A user may have none of that. Here each is varied in turn, with all else held still: a *sweep*.
 #
-# These are single runs of slim models, and have no place among [the verdicts](90_verdicts.ipynb). Read each curve against
-# itself. CAG-Net's height beside the others reflects [an encoder that barely learns](23_change_ablations.ipynb).
+# The sweeps use Faster R-CNN-d, which has CAG-Net's head and anchors, and our `cag-lite`. They are single runs, so read each
+# curve against itself. Only the claim on anchors has replicates, and a verdict.
 
 # %%
 from dataclasses import replace
@@ -28,6 +28,7 @@ import torch
 from torchvision.ops import box_iou
 
 from gridlib import book, change, metrics
+from gridlib.book import verdicts
 from gridlib.book.field import nudged
 from gridlib.change.base.head import anchor_generator
 from gridlib.change.data.pairs import square_pair
@@ -122,7 +123,7 @@ for name, choice in choices.items() if recording else ():
 
 # %%
 locations = np.random.default_rng(0).permutation(splits.train.locations.unique())
-for name in ["CAG-Net", "cag-lite"] if recording else ["cag-lite"]:
+for name in ["cag-lite"]:  # add any other detector
     method, own = recipe(name)
     for share in [0.1, 0.3, 1] if recording else [0.1, 1]:
         fewer = pairs.where(split="train", location=locations[: max(1, round(share * len(locations)))])
@@ -132,10 +133,10 @@ for name in ["CAG-Net", "cag-lite"] if recording else ["cag-lite"]:
 # %% [markdown]
 # ## Longer training
 #
-# The same recipes for twice the steps. If a score still climbs, the comparison was made before that model had converged.
+# The same recipe for twice the steps. If a score still climbs, the comparison was made before that model had converged.
 
 # %%
-for name in ["CAG-Net", "Faster R-CNN-d"] if recording else ():
+for name in ["Faster R-CNN-d"] if recording else ():
     method, own = recipe(name)
     usual = change.trial(method, splits, own)
     for times in [1, 2]:
@@ -158,7 +159,7 @@ def misaligned(pixels, shift, registered):
 
 some = pairs.where(split="test", file=splits.test.files[: 100 if recording else 45])
 some = change.load_pairs(some, settings.size, pairs.classes)
-for name in ["CAG-Net", "cag-lite", "Faster R-CNN-d"] if recording else ["cag-lite"]:
+for name in ["cag-lite", "Faster R-CNN-d"] if recording else ["cag-lite"]:
     method, own = recipe(name)
     trial = change.trial(method, splits, own)
     for shift in [0, 2, 4, 8, 16] if recording else [0, 8]:
@@ -177,6 +178,8 @@ book.table(book.beside(results.frame, ["method", "variant"], "metric"), "Measure
 swept = book.recorded("change").query("choice != ''")
 anchored = swept[swept.switch == "anchors"]
 book.table(book.beside(anchored, ["choice"], "metric").rename_axis("anchors"), "Recorded: Faster R-CNN-d (%)")
+judged = verdicts.verdicts().query("claim.str.contains('anchor')")
+book.table(verdicts.summary(judged).drop(columns="printed"), "The verdict, over the replicates (points)")
 
 labels = {"pairs": "training pairs", "length": "times the usual steps", "shift": f"added shift (px of {settings.size})"}
 swept = swept[swept.metric != "gain"]

@@ -15,8 +15,7 @@
 # **The claim** (section 5.3, Figure 9): CAG-Net's heat lies on the defect, large or small, while the baselines also respond
 # to background and light. The paper shows two chosen examples. We draw ours by rule, and then count.
 #
-# The models are those of [the comparison](22_change_comparison.ipynb), handicaps included. So what follows describes our slim
-# detectors, and is no verdict on the paper's.
+# A heatmap is a measurement too, and can be wrong. So we also test the maps before we believe them.
 
 # %%
 import matplotlib.pyplot as plt
@@ -28,31 +27,23 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
 
 from gridlib import book, change, metrics
+from gridlib.book import verdicts
 from gridlib.change.base.siamese import siamese
 from gridlib.change.experiments import heatmaps
 from gridlib.io.boxes import CORNERS
 from gridlib.training import inference, stored, upload
 from gridlib.training.augment import as_images
 
-recording = book.recording()
-DATA = ["drawn", "deeppcb-field"] if recording else "drawn"  # or "deeppcb", your own locations, or a list of these
+DATA = "drawn"  # or "deeppcb", "deeppcb-field", or the path of your own locations
 
 settings, results = change.profile_settings(), book.Results("change")
-datasets = DATA if isinstance(DATA, list) else [DATA]
-splits = {data: change.load_splits(book.data.pairs(data), settings.size) for data in datasets}
-names = ["CAG-Net", "cag-lite", "Faster R-CNN-d"] + recording * ["YOLOX-d", "YOLOv8-d", "YOLOv10-d", "Gold-YOLO-d"]
-trials = {data: {} for data in datasets}
-for name in names:
+splits, shown = change.load_splits(book.data.pairs(DATA), settings.size), {}
+for name in ["CAG-Net", "cag-lite", "Faster R-CNN-d"]:
     method, own = change.named(name, settings)
-    try:
-        own = change.tuned(method, splits[datasets[-1]], own) if recording else own
-        for data in datasets:
-            trials[data][name] = change.trial(method, splits[data], own)
-    except change.MissingExtra as missing:
-        book.say(f"{name} {missing}.")
+    shown[name] = change.trial(method, splits, own)
 
 # %% [markdown]
-# ## Figure 9: boxes and Grad-CAM
+# ## Figure 9: boxes and heat
 #
 # Grad-CAM asks which channels of a layer raise a score, and then shows where those channels are active:
 #
@@ -68,13 +59,17 @@ for name in names:
 # as hot. Grad-CAM was made for classifiers, which pool over the whole picture. On a detector, whose score comes from one place,
 # spread heat need not mean a wrong box.
 #
-# We read it just after the two photos are joined, since a shared layer before that is called for both, and average it over the
-# levels. The score is the sum over the best boxes. RT-DETR is left out, because it runs in tiles. Of the test pairs with the
-# fewest defects, we show the two with the largest and the two with the smallest.
+# *LayerCAM* mends that by not averaging the gradient. Each position is weighed by its own:
+#
+# $$H(p) = \operatorname{ReLU}\Big(\sum_k \operatorname{ReLU}\Big(\frac{\partial y}{\partial A_k(p)}\Big) A_k(p)\Big)$$
+#
+# In the example that gives (4, 0, 0). We use it below. We read it just after the two photos are joined, since a shared layer
+# before that is called for both, and average it over the levels. The score is the sum over the best boxes. Of the test pairs with
+# the fewest defects, we show the two with the largest and the two with the smallest.
 
 # %%
 book.source(heatmaps.Confidence.forward)
-test, shown = splits[datasets[0]].test, trials[datasets[0]]
+test = splits.test
 defective = [index for index, boxes in enumerate(test.targets) if len(boxes)]
 fewest = min(len(test.targets[index]) for index in defective)
 area = {
@@ -116,6 +111,37 @@ listed = ", ".join(f"{name} {count}" for name, count in warmer.items())
 book.say(f"Pictures, of the 4, in which the defect is warmer than the rest of the photo: {listed}.")
 
 # %% [markdown]
+# ## Can the maps be trusted?
+#
+# Two tests tell a map that explains a model from one that only looks right.
+#
+# - **Deletion.** Replace the hottest 3% of the inspection photo by the reference. If the heat was where the detector looked,
+#   its boxes lose their scores. Another pair's map shows what deleting anywhere would cost.
+# - **Random weights.** Draw the map of a detector that has learnt nothing. If that lies on the defects too, the method shows the
+#   photo and not the model.
+#
+# We put three of CAG-Net's maps through them: LayerCAM, Grad-CAM over all levels, and Grad-CAM at the finest level alone.
+
+# %%
+book.source(heatmaps.deletion)
+heat = book.recorded("change", plan="study").query("switch == 'heat' and plan != ''")
+tests = {
+    f"just now, on {DATA}": pd.Series(stored(heatmaps.heat_scores, shown["CAG-Net"].model, test, defective[:12], True)),
+    "recorded on deeppcb-field": heat.query("method == 'CAG-Net'").set_index("metric").value,
+}
+tests = (100 * pd.concat(tests, names=["data", "metric"])).reset_index(name="value")
+named = tests.metric.str.partition(", ")
+tests = tests.assign(test=named[0], map=named[2].replace("", "LayerCAM"))
+tests = tests.pivot_table("value", "map", ["data", "test"], sort=False).sort_index(axis=1)
+book.table(
+    tests.rename_axis(index=None, columns=[None, None]), "CAG-Net's heat inside the true boxes, and score lost (%)"
+)
+
+# %% [markdown]
+# A good map is high in both columns, and the two controls are low. Where Grad-CAM does well at the finest level and badly over
+# all four, the fault is not the model's. Each level's map is stretched to full scale before the mean, so a level that had little
+# say in the boxes adds its noise at full strength.
+#
 # ## The change gate, level by level
 #
 # The gate needs no such tool, since it *is* the network's attention. Here are the same pairs, with CAG-Net's gate (eq. 3)
@@ -151,28 +177,23 @@ book.table(opening.T, "The gate's mean on these four pairs", digits=3)
 # nearer to those of its own class than to those of the next class, and near zero when the classes mingle.
 
 # %%
-features = {}
-for data, of_data in trials.items():
-    pairs = splits[data].test
-    labels = np.concatenate(pairs.targets[:120])[:, 4].astype(int)
-    some = [index for index, boxes in enumerate(pairs.targets) if len(boxes)][:30]
-    even = [heatmaps.inside_share(np.ones(pairs.pixels.shape[2:4]), pairs.targets[index]) for index in some]
-    results.add(
-        data, "even heat", {"size": "none", "switch": "heat"}, {"heat inside": metrics.interval(even, "pairs")}, []
-    )
-    for name, trial in of_data.items():
-        maps = stored(heatmaps.heatmaps, trial.model, pairs, some)
-        shares = [heatmaps.inside_share(one, pairs.targets[index]) for one, index in zip(maps, some)]
-        vectors = stored(heatmaps.box_features, trial.model, pairs.pixels[:120], pairs.targets[:120])
-        features[data, name] = (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
-        scores = {"heat inside": metrics.interval(shares, "pairs")}
-        if 1 < len(set(labels)) < len(labels):
-            scores["silhouette"] = silhouette_score(features[data, name], labels, metric="cosine")
-        results.add(data, name, change.facts(name, settings, "heat"), scores, trial.runs)
-results.record()
+features, labels, some = {}, np.concatenate(test.targets[:120])[:, 4].astype(int), defective[:30]
+even = [heatmaps.inside_share(np.ones(test.pixels.shape[2:4]), test.targets[index]) for index in some]
+results.add(DATA, "even heat", {}, {"heat inside": metrics.interval(even, "pairs")}, [])
+for name, trial in shown.items():
+    maps = stored(heatmaps.heatmaps, trial.model, test, some)
+    shares = [heatmaps.inside_share(one, test.targets[index]) for one, index in zip(maps, some)]
+    vectors = stored(heatmaps.box_features, trial.model, test.pixels[:120], test.targets[:120])
+    features[name] = (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
+    scores = {"heat inside": metrics.interval(shares, "pairs")}
+    if 1 < len(set(labels)) < len(labels):
+        scores["silhouette"] = silhouette_score(features[name], labels, metric="cosine")
+    results.add(DATA, name, {}, scores, trial.runs)
 book.table(book.beside(results.frame, ["method"], "metric"), "Measured just now (%, with 95% intervals over pairs)")
-recorded = book.recorded("change").query("switch == 'heat'")
-book.table(book.beside(recorded, ["method"], "metric"), "Recorded (%)")
+recorded = heat.query("metric == 'heat inside'")
+book.table(book.beside(recorded, ["method"], "metric"), "Recorded (%, with 95% intervals over replicates)")
+judged = verdicts.verdicts().query("claim.str.contains('heat')")
+book.table(verdicts.summary(judged).drop(columns="printed"), "The verdict, against Faster R-CNN-d (points)")
 
 # %% [markdown]
 # ## t-SNE of the boxes' features
@@ -183,8 +204,7 @@ book.table(book.beside(recorded, ["method"], "metric"), "Recorded (%)")
 # %%
 labels = np.array(test.classes)[np.concatenate(test.targets[:120])[:, 4].astype(int)]
 figure, grid = plt.subplots(1, 3, figsize=(10, 3.6))
-for axes, name in zip(grid, names):
-    vectors = features[datasets[0], name]
+for axes, (name, vectors) in zip(grid, features.items()):
     places = TSNE(perplexity=min(20, len(vectors) - 1), metric="cosine", random_state=0).fit_transform(vectors)
     sns.scatterplot(x=places[:, 0], y=places[:, 1], hue=labels, s=18, linewidth=0, ax=axes, legend=axes is grid[0])
     axes.set(title=name, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
@@ -196,22 +216,17 @@ book.show(figure, "change/tsne.png")
 # ## What we found
 
 # %%
-measured = results.frame[results.frame.dataset == str(datasets[0])]
+measured = results.frame
 heat = measured[measured.metric == "heat inside"].set_index("method").value
 others = ", ".join(f"{name} has {share:.1%}" for name, share in heat.drop(["even heat", "CAG-Net"]).items())
 where = "Most of its heat lies on the defects" if heat["CAG-Net"] > 0.5 else "Most of its heat is not on the defects"
 lead = opening["inside the true boxes"] - opening["outside"]
 book.say(
-    f"**Heat.** On {datasets[0]}, CAG-Net has {heat['CAG-Net']:.1%} of its heat inside the true boxes, where even heat would "
+    f"**Heat.** On {DATA}, CAG-Net has {heat['CAG-Net']:.1%} of its heat inside the true boxes, where even heat would "
     f"have {heat['even heat']:.1%}; {others}. **{where}.** In {4 - warmer['CAG-Net']} of the 4 pictures, the defect is no "
     "warmer than its background."
 )
-for data, shares in recorded[recorded.metric == "heat inside"].groupby("dataset"):
-    shares = shares.set_index("method").value.drop("even heat")
-    book.say(
-        f"As recorded on {data}, CAG-Net comes number {shares.rank(ascending=False)['CAG-Net']:.0f} of {len(shares)} by that "
-        f"share, and no detector has more than {shares.max():.1%}. Mind the intervals in the table."
-    )
+book.say(f"The claim that CAG-Net's heat is more on the defect than its baseline's: **{judged.verdict.item()}**.")
 book.say(
     f"**Gate.** On the four pairs, it is further open on the defects than off them at {(lead > 0).sum()} of the 4 levels. "
     f"The difference runs from {lead.min():+.3f} to {lead.max():+.3f}, where a gate that did all it could would give +0.5."
@@ -265,6 +280,8 @@ if len(clusters := measured[measured.metric == "silhouette"]):
 #
 # - *CAG-Net: A Novel Change Attention Guided Network for Substation Defect Detection*: the paper of this part.
 # - Selvaraju and others (2017). [Grad-CAM: Visual Explanations from Deep Networks via Gradient-based Localization](https://arxiv.org/abs/1610.02391).
+# - Jiang, Zhang, Hou, Cheng and Wei (2021). *LayerCAM: Exploring Hierarchical Class Activation Maps for Localization*.
+# - Adebayo and others (2018). [Sanity Checks for Saliency Maps](https://arxiv.org/abs/1810.03292).
 # - van der Maaten and Hinton (2008). [Visualizing Data using t-SNE](https://www.jmlr.org/papers/volume9/vandermaaten08a/vandermaaten08a.pdf).
 #
 # Next: Part III, and [the videos behind ISAS](30_actions_data.ipynb). To train on your own pairs, go to

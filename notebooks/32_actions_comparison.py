@@ -18,8 +18,7 @@
 # None of those four replays old videos, so the paper cannot say whether its *selective* replay is better than any replay.
 # We add plain fine-tuning, joint training as the upper bound, random replay (ER) and DER++.
 #
-# This claim has **no verdict** yet. The chapter shows how the comparison is made and what was recorded, and
-# [the verdicts](90_verdicts.ipynb) say what a verdict needs.
+# We first train three of them here. Then we turn to the recorded replicates on real thermal footage, which say who won.
 
 # %%
 import matplotlib.pyplot as plt
@@ -29,12 +28,14 @@ import seaborn as sns
 from gridlib import actions, book, metrics
 from gridlib.actions import baselines
 from gridlib.actions.own_data import exemplars
+from gridlib.book import verdicts
+from gridlib.book.plans import actions as plan
 
 recording = book.recording()
-DATA = ["drawn", "kth-weather", "kth"] if recording else "drawn"  # or the path of your own videos, or a list of these
+DATA = ["drawn", "kth-weather"] if recording else "drawn"  # or "fir-actions", "kth", your own videos, or a list
 
-settings, results = actions.profile_settings(), book.Results("actions")
-datasets = DATA if isinstance(DATA, list) else [DATA]
+settings = actions.thermal_settings() if DATA == "fir-actions" else actions.profile_settings()
+datasets, results = DATA if isinstance(DATA, list) else [DATA], book.Results("actions")
 splits = {
     data: actions.load_splits(book.data.videos(data), settings.sampling, book.data.overlay(data)) for data in datasets
 }
@@ -83,11 +84,8 @@ book.source(
 # %% [markdown]
 # ## Training
 #
-# The paper goes *forward* from easy weather to hard. What is forgotten depends on the order, so the drawn videos also run
-# *reversed*. On real footage we run one of each: KTH's four natural scenarios forward, and KTH under simulated weather reversed.
-#
-# For the recorded results, each network's learning rate and the weights of EWC and DER++ are chosen on the first data set's
-# validation videos, the weights anew for each order. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
+# The paper goes *forward* from easy weather to hard. What is forgotten depends on the order, so when the chapter records, the
+# tasks also run *reversed*, and each method is tuned on the validation videos. To train another method, add it to `names`.
 
 
 # %%
@@ -100,117 +98,127 @@ orders = {"drawn": ["forward", "reversed"], "kth-weather": ["reversed"]} if reco
 cases = [
     (data, order, seed) for data in datasets for order in orders.get(data, ["forward"]) for seed in book.seeds(data)
 ]
-names = list(methods) if recording else ["ISAS", "fine-tune", "isas-lite"]
+names = [name for name in methods if name != "EWC"] if recording else ["ISAS", "fine-tune", "isas-lite"]
 for data, order, seed in cases:
     trials = {name: run(name, data, order, seed) for name in names}
     for name, trial in trials.items():
-        scores = trial.scores() | {"window AP": trial.window_ap(), "mAP change": trial.map(minus=trials["ISAS"])}
-        matrix = trial.model.matrix(trial.splits.test)
+        scores = trial.scores() | {"window AP": trial.window_ap()}
         if "joint" not in name:
-            scores |= {"backward transfer": metrics.backward_transfer(matrix), "forgetting": metrics.forgetting(matrix)}
-        scores |= {f"after {task}, on {test}": value for (task, test), value in matrix.stack().items()}
+            scores["forgetting"] = metrics.forgetting(trial.matrix())
         results.add(data, name, {"order": order}, scores, trial.runs, seed)
 results.record()
-summary = ["mAP", "window AP", "backward transfer", "forgetting", "scenario gap"]
+summary = ["mAP", "window AP", "forgetting", "scenario gap"]
 now = results.frame[results.frame.metric.isin(summary)]
 book.table(book.beside(now, ["order", "method"], "metric"), "Measured just now (%)")
 
 # %% [markdown]
 # *mAP* is over segments, at tIoU 0.3 to 0.7, after the last task and averaged over the scenarios. *Window AP* only asks for
-# each window's class. The paper's "forgetting rate" is our *scenario gap*: best minus worst scenario.
+# each window's class. *Forgetting* is how far each earlier task fell from its best score. The paper's "forgetting rate" is our
+# *scenario gap*: best minus worst scenario.
 #
-# ## Table 2, as recorded
+# ## Forgetting, on real footage
 #
-# **Do not rank the methods by the recorded tables.** They have three faults.
+# The replicates use [the thermal set](30_actions_data.ipynb). Each draws its own test people, three tasks, their order and a seed,
+# and all methods share that draw. Every method was tuned once, on two people who are never tested. EWC's grid for $\lambda$
+# includes zero, where it is fine-tuning. ISAS keeps its printed threshold and replay weight, and ER and DER++ share that weight.
 #
-# - **The recorded EWC is mistuned.** A well-tuned EWC should not fall below fine-tuning, which is EWC with $\lambda = 0$. Its
-#   $\lambda$ was chosen on the drawn videos and carried over to KTH. A lead over these rows is no lead over EWC.
-# - **KTH leaves almost nothing to forget.** Where fine-tuning loses next to nothing, no remedy for forgetting can show its worth.
-# - **There are few runs, on one split of subjects.** KTH has three training seeds, and the other sets one.
+# Below, each row is the model after one more task, and each column a test. Tasks are numbered in the order of learning.
 
 # %%
-recorded, printed = book.recorded("actions").query("switch == ''"), book.reported("isas-table-2")
-recorded = recorded.iloc[recorded.method.map(list(methods).index).argsort(kind="stable")]
-on_kth = 100 * recorded.query("dataset == 'kth'").pivot_table("value", "method", "metric")
-book.say(
-    f"On KTH, the recorded EWC has an mAP of {on_kth.mAP['EWC']:.1f} and fine-tuning {on_kth.mAP['fine-tune']:.1f}. "
-    f"Fine-tuning forgets {on_kth.forgetting['fine-tune']:.1f} points there."
-)
-
-# %% [markdown]
-# The drawn videos have the paper's three behaviours, and run here in its order of tasks. So does KTH, through its four
-# scenarios; KTH under simulated weather runs reversed.
-
-# %%
-forward = recorded[(recorded.order == "forward") | (recorded.dataset != "drawn")]
-cells = forward.assign(**forward.metric.str.extract(r"(?P<scenario>.+): (?:AP )?(?P<metric>.+)")).dropna(
-    subset="scenario"
-)
-table = printed[printed.scenario != "all"].assign(metric=lambda rows: rows.metric.str.removeprefix("AP "))
-book.table(book.beside(cells[cells.dataset == "drawn"], ["method", "scenario"], "metric", table), "Table 2: AP (%)")
-
-rows = cells.query("dataset != 'drawn' and metric == 'mAP'")
-book.table(book.beside(rows, ["method"], "scenario"), "Recorded on real footage: mAP of each scenario (%)")
-gaps = recorded[recorded.metric == "scenario gap"]
-caption = "Table 2's last column: the scenario gap, by task order (points)"
-book.table(book.beside(gaps, ["method"], "order", printed[printed.scenario == "all"].assign(order="forward")), caption)
-
-# %% [markdown]
-# ## What the gap hides
-#
-# A model that learns nothing has no gap. Below, each row is the model after one more task, and each column a test. Reading
-# down a column, a fall below the diagonal is the forgetting that Figure 2 sketches. These are the drawn videos, in the paper's order.
-
-# %%
-steps = recorded.query("dataset == 'drawn' and order == 'forward'")
-steps = steps.join(steps.metric.str.extract(r"after (?P<after>.+), on (?P<on>.+)")).dropna(subset="on")
-weathers = ["sunny", "cloudy", "rainy"]
+size, rows = plan.PLANS["study"], book.recorded("actions", each_seed=True, plan="study").query("plan != ''")
+pooled = book.recorded("actions", plan="study").query("plan != ''")
+main = pd.concat(pooled[(pooled.method == name) & (pooled.switch == "")] for name in methods)
+steps = main.assign(**main.metric.str.extract(r"after (?P<after>\d), on (?P<on>\d)")).dropna(subset="on")
 figure, grid = plt.subplots(3, 3, figsize=(7.5, 6), sharex=True, sharey=True)
-for axes, (name, rows) in zip(grid.flat, steps[steps.after != "all"].groupby("method", sort=False)):
-    matrix = 100 * rows.pivot_table("value", "after", "on").loc[weathers, weathers]
-    sns.heatmap(matrix, vmin=0, vmax=100, annot=True, fmt=".0f", cmap="crest", cbar=False, ax=axes)
+for axes, (name, own) in zip(grid.flat, steps.groupby("method", sort=False)):
+    matrix = 100 * own.pivot_table("value", "after", "on")
+    sns.heatmap(matrix, vmin=0, vmax=80, annot=True, fmt=".0f", cmap="crest", cbar=False, ax=axes)
     axes.set(title=name, xlabel=None, ylabel=None)
-figure.supxlabel("mAP (%) on the drawn test videos of", size=10)
-figure.supylabel("after learning", size=10)
+figure.supxlabel(f"mAP (%) on the test people of task, as a mean over {size.replicates} replicates", size=10)
+figure.supylabel("after learning task", size=10)
 book.show(figure, "actions/matrices.png")
 
 # %% [markdown]
-# Compare the top and the bottom of each first column: that is how much of the sunny score a method kept.
+# Read down a first column. Its top is the first task just after it was learnt, and its bottom is what was left at the end.
+# That fall is the forgetting which Figure 2 sketches. The cells above the diagonal are tasks that have not been met yet.
 #
-# ## Both orders, as recorded
-#
-# The same faults hold here: EWC is mistuned, and KTH has almost nothing to forget. Forgetting below zero means that later tasks
-# helped the earlier ones.
+# ## Table 2, as recorded
 
 # %%
-for order, rows in recorded[recorded.metric.isin(summary[:-1])].groupby("order"):
-    book.table(book.beside(rows, ["method"], "metric"), f"Recorded, {order} order (%, with 95% intervals)")
+joint = pooled.query("switch == 'one task' and method in ('ISAS', 'isas-lite')")
+joint = joint.assign(method=joint.method.map({"ISAS": "joint", "isas-lite": "isas-lite joint"}))
+everyone, printed = pd.concat([main, joint]), book.reported("isas-table-2")
+stated = printed.query("metric in ('mAP', 'scenario gap')").groupby(["method", "metric"], as_index=False, sort=False)
+table = book.beside(everyone[everyone.metric.isin(plan.JUDGED)], ["method"], "metric", stated.value.mean())
+book.table(table, "Table 2 (%), as a mean over the tasks, with 95% intervals over the replicates")
+stored, chosen = main[main.metric == "memory MB"], main.query("metric == 'mAP'").set_index("method").value
+if chosen["DER++"] == chosen["ER"]:
+    book.say("Tuning gave DER++'s stored logits a weight of zero, which makes it ER.")
+book.say("The memories hold " + ", ".join(f"{row.value:.1f} MB for {row.method}" for row in stored.itertuples()) + ".")
 
-figure, grid = plt.subplots(1, 2, figsize=(10, 4.2), sharex=True)
-for axes, (order, rows) in zip(grid, recorded.query("metric == 'mAP change' and method != 'ISAS'").groupby("order")):
-    book.points(axes, rows, "method", "mAP minus ISAS's (points)")
-    axes.set_title(f"{order} order")
-    axes.legend(title="recorded on", loc="lower left")
-book.show(figure, "actions/comparison.png")
+# %%
+claims = [claim for claim in plan.claims() if claim.text.startswith("ISAS")]
+book.show(verdicts.dots(claims, rows, plan.EVIDENCE, "ISAS's advantage (points)"), "actions/comparison.png")
+judged = verdicts.verdicts().query("claim.str.startswith('ISAS')")
+book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} (points, with 95% intervals)")
 
 # %% [markdown]
-# A point left of zero is a method that scored below ISAS in these runs. Its bar is a 95% interval over the test subjects, and on
-# KTH over the seeds too. With one seed, a bar leaves out the luck of training.
+# Each small dot is one replicate's paired difference. The black dot is their mean, with its 95% interval, and the triangle is
+# the printed effect. [The verdict chapter](90_verdicts.ipynb) explains how the last column is decided. Mind what the first four
+# compare: ISAS keeps old videos and those rivals keep none. The last line is the test of ISAS's own ideas.
 #
-# ## What we found
+# ## Does the scenario gap measure forgetting?
+#
+# It compares tasks with each other, and never a task with its earlier self. So it is large when one task is simply harder, and
+# zero for a model that learns nothing. Each dot below is one method in one replicate.
 
 # %%
-lost = recorded.query("method == 'fine-tune' and metric == 'forgetting'").sort_values("value", ascending=False)
-amounts = ", ".join(f"{100 * row.value:.1f} on *{row.dataset}* ({row.order})" for row in lost.itertuples())
+runs = 100 * rows.query("switch == ''").pivot_table("value", ["method", "seed"], "metric")
+runs["memory"] = runs["memory MB"].notna().map({True: "replays", False: "keeps no video"})
+figure, axes = plt.subplots(figsize=(7, 3.4))
+sns.scatterplot(runs, x="forgetting", y="scenario gap", hue="memory", s=22, ax=axes)
+axes.axline((0, 0), slope=1, color="0.4", linestyle=":", label="gap = forgetting")
+axes.set(xlabel="forgetting (points)", ylabel="scenario gap (points)")
+axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+book.show(figure, "actions/gap.png")
+kept = runs[runs.forgetting <= 0]
 book.say(
-    f"How much there is to forget depends on the data and on the order. In points of mAP, plain fine-tuning forgets {amounts}. "
-    "Only a setting in which that is large can test a remedy. Whether ISAS beats its rivals, or random replay, is not "
-    "decided by these runs."
+    f"Over all {len(runs)} runs the two have a correlation of {runs.forgetting.corr(runs['scenario gap']):.2f}. Yet the "
+    f"{len(kept)} runs that forgot nothing at all still have a mean gap of {kept['scenario gap'].mean():.1f} points."
 )
 
 # %% [markdown]
-# [The verdicts](90_verdicts.ipynb) list the claims that are waiting.
+# ## Under weather
 #
+# The thermal set has no weather, which is what the paper is about. So this chapter also recorded one run of each method on the
+# drawn videos, which have the paper's three behaviours, and on KTH under simulated weather. With one seed and one split, these
+# rows show what can happen, and decide nothing. EWC is left to the replicates.
+
+# %%
+recorded = book.recorded("actions").query("switch == '' and plan == ''")
+recorded = recorded.iloc[recorded.method.map(list(methods).index).argsort(kind="stable")]
+for order, own in recorded[recorded.metric.isin(summary[:-1])].groupby("order"):
+    book.table(book.beside(own, ["method"], "metric"), f"Recorded, {order} order (%, with 95% intervals over subjects)")
+forward = recorded.query("order == 'forward' and dataset == 'drawn'")
+cells = forward.assign(**forward.metric.str.extract(r"(?P<scenario>.+): (?:AP )?(?P<metric>.+)"))
+table = printed[printed.scenario != "all"].assign(metric=lambda own: own.metric.str.removeprefix("AP "))
+book.table(book.beside(cells.dropna(subset="scenario"), ["method", "scenario"], "metric", table), "Table 2: AP (%)")
+
+# %% [markdown]
+# ## Who won
+
+# %%
+ranked = main.query("metric == 'mAP'").sort_values("value", ascending=False)
+listed = ", ".join(f"{name} {text}" for name, text in zip(ranked.method, book.results.as_text(ranked)))
+lost = 100 * main.query("metric == 'forgetting'").set_index("method").value
+book.say(
+    f"**On {plan.EVIDENCE}, {ranked.method.iloc[0]} has the highest mean mAP, and ISAS comes number "
+    f"{1 + list(ranked.method).index('ISAS')} of {len(ranked)}:** {listed}. Fine-tuning forgets {lost['fine-tune']:.1f} "
+    f"points, ISAS {lost['ISAS']:.1f} and random replay {lost['ER']:.1f}. Below zero, later tasks helped the earlier ones."
+    f"\n\n{verdicts.in_words(judged)}"
+)
+
+# %% [markdown]
 # To add a strategy, subclass `actions.FineTune` and write `method` (the module to train) and `remember` (what to keep of a
 # task). To add a network, subclass `actions.ActionNetwork` and write `encode`. Then put the pair in `methods` and `names`.
 

@@ -16,8 +16,8 @@
 # granularity-aware aggregation within FEFM. The paper never tests SRM's choice against a random one, so we do.
 #
 # An *ablation* takes one part out, trains again, and puts the difference down to that part. That is only fair if the part has
-# something to do, and if the difference is larger than the luck of training. These claims have **no verdict** yet:
-# [the verdicts](90_verdicts.ipynb) say what one needs.
+# something to do, and if the difference is larger than the luck of training. So the verdicts rest on replicates of the
+# thermal set, where there is [plenty to forget](32_actions_comparison.ipynb).
 
 # %%
 from dataclasses import replace
@@ -28,19 +28,20 @@ import pandas as pd
 from gridlib import actions, book
 from gridlib.actions import ISAS, FineTune, Plain, SelectiveReplay
 from gridlib.actions.data.sampling import IMAGENET, PERSON_DETECTOR, Sampling
+from gridlib.book import verdicts
+from gridlib.book.plans import actions as plan
 
 recording = book.recording()
-DATA = ["drawn", "kth"] if recording else "drawn"  # or "kth-weather", the path of your own videos, or a list of these
+DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos
 
 settings, results = actions.profile_settings(), book.Results("actions")
-datasets = DATA if isinstance(DATA, list) else [DATA]
 
 
 def load(data, sampling, validation=True):
     return actions.load_splits(book.data.videos(data), sampling, book.data.overlay(data), validation)
 
 
-splits = {data: load(data, settings.sampling) for data in datasets}
+splits = load(DATA, settings.sampling)
 
 # %% [markdown]
 # ## The variants
@@ -48,7 +49,7 @@ splits = {data: load(data, settings.sampling) for data in datasets}
 # The paper does not define its baseline. Ours has the same pathways and heads, a plain encoder of one scale, and is
 # fine-tuned task after task. Tasks run in the paper's order, from easy weather to hard. `+FEFM` swaps in ISAS's network, and
 # `+SRM` its strategy: the memory, replay and distillation together. So `+SRM` alone cannot show that *choosing* the videos matters.
-# For that, three variants keep the memory and change only the score of eq. 17. The last asks whether training has converged.
+# For that, the replicates also keep the memory and draw eq. 17's scores at random.
 
 # %%
 book.source(Plain)
@@ -58,105 +59,85 @@ variants = {
     "+SRM": (Plain, SelectiveReplay, {}),
     "whole method": (ISAS, SelectiveReplay, {}),
     "no granularity": (ISAS, SelectiveReplay, {"granularity": False}),
-    "error change alone": (ISAS, SelectiveReplay, {"criteria": "error"}),
-    "divergence alone": (ISAS, SelectiveReplay, {"criteria": "divergence"}),
-    "random choice": (ISAS, SelectiveReplay, {"criteria": "random"}),
-    "twice the steps": (ISAS, SelectiveReplay, {}),
 }
-steps = {  # what each step adds: a variant, and the one that it is compared with
-    "FEFM alone": ("+FEFM", "Baseline"),
-    "SRM alone": ("+SRM", "Baseline"),
-    "FEFM beside SRM": ("whole method", "+SRM"),
-    "SRM beside FEFM": ("whole method", "+FEFM"),
-    "both": ("whole method", "Baseline"),
-    "granularity": ("whole method", "no granularity"),
-    "eq. 17 for error change alone": ("whole method", "error change alone"),
-    "eq. 17 for divergence alone": ("whole method", "divergence alone"),
-    "eq. 17 for random choice": ("whole method", "random choice"),
-    "doubling the steps": ("twice the steps", "whole method"),
-}
-order = list(variants)
-if not recording:
-    variants = {name: variants[name] for name in ("+FEFM", "whole method")}
-
-# %%
-cases = [(data, seed) for data in datasets for seed in book.seeds(data)]
-for data, seed in cases:
-    trials = {}
-    for name, (*method, changes) in variants.items():
-        if seed and name.endswith("alone"):
-            continue
-        own = actions.tuned(method, splits[datasets[0]], settings) if recording else settings
-        own = replace(own, **changes).times(2 if name == "twice the steps" else 1)
-        trials[name] = trial = actions.trial(method, splits[data], own, seed)
-        curve = pd.concat([run.history.get("mAP", pd.Series()).dropna() for run in trial.runs])
-        scores = {metric: value for metric, value in trial.scores().items() if metric.endswith("mAP")}
-        scores |= {f"validation after epoch {epoch}": value for epoch, value in enumerate(curve, 1)}
-        results.add(data, "ISAS", {"order": "forward", "switch": name}, scores, trial.runs, seed)
-    for step, (after, before) in steps.items():
-        if after in trials and before in trials:
-            results.add(
-                data,
-                "ISAS",
-                {"order": "forward", "switch": step},
-                {"gain": trials[after].map(minus=trials[before])},
-                [],
-                seed,
-            )
+for name in variants if recording else ["+FEFM", "whole method"]:
+    *method, changes = variants[name]
+    own = actions.tuned(method, splits, settings) if recording else settings
+    trial = actions.trial(method, splits, replace(own, **changes))
+    curve = pd.concat([run.history.get("mAP", pd.Series()).dropna() for run in trial.runs])
+    scores = {metric: value for metric, value in trial.scores().items() if metric.endswith("mAP")}
+    scores |= {f"validation after epoch {epoch}": value for epoch, value in enumerate(curve, 1)}
+    results.add(DATA, "ISAS", {"order": "forward", "switch": name}, scores, trial.runs)
 results.record()
-now = results.frame[results.frame.metric.isin(["mAP", "gain"])]
+now = results.frame[results.frame.metric == "mAP"]
 book.table(book.beside(now, ["variant"], "metric"), "Measured just now (%, with 95% intervals)")
 
 # %% [markdown]
-# A *gain* is one variant's mAP minus another's, on the same test subjects.
-#
 # ## Table 3, as recorded
 #
-# **These rows decide nothing about the modules.**
-#
-# - **KTH leaves almost nothing to forget**, so SRM has almost nothing to mend there. A gain near zero on KTH is no evidence
-#   against replay, or against SRM's way of choosing.
-# - The drawn videos have one training seed, and every run uses one split of subjects.
-# - **The recorded EWC is mistuned**, so [its rows](32_actions_comparison.ipynb) cannot serve as the rival without a memory.
+# The replicates of the thermal set are in the last column. The drawn videos have the paper's three kinds of weather, which FEFM is
+# meant for, but only one run of each row.
 
 # %%
-recorded, printed = book.recorded("actions").rename(columns={"switch": "row"}), book.reported("isas-table-3")
-rows = recorded[recorded.metric.str.endswith("mAP")].set_index("row").loc[order].reset_index()
-rows["scenario"] = rows.metric.str.removesuffix(": mAP").replace("mAP", "all")
-book.table(book.beside(rows, ["row"], "scenario", printed).rename_axis(None), "Table 3 and our controls: mAP (%)")
-
-# %%
-gains = recorded[recorded.metric == "gain"].set_index("row").loc[list(steps)].reset_index()
+size, rows = plan.PLANS["study"], book.recorded("actions", each_seed=True, plan="study").query("plan != ''")
+recorded, printed = (
+    book.recorded("actions", plan="study").rename(columns={"switch": "row"}),
+    book.reported("isas-table-3"),
+)
+whole = recorded.method.map({"ISAS": "whole method", "fine-tune": "+FEFM"})
+table = recorded.assign(row=recorded.row.mask((recorded.row == "") & (recorded.plan != ""), whole))
+table = table[table.metric.str.fullmatch("(?:.+: )?mAP") & table.row.isin(list(variants))]
+table = table.assign(scenario=table.metric.str.removesuffix(": mAP").replace("mAP", "all"))
+book.table(book.beside(table, ["row"], "scenario", printed).rename_axis(None), "Table 3: mAP (%)")
 value = printed[printed.scenario == "all"].set_index("row").value / 100
-claimed = [(step, value[one] - value[other]) for step, (one, other) in steps.items() if {one, other} <= {*value.index}]
-claimed = pd.DataFrame(claimed, columns=["row", "value"]).assign(dataset="printed in the paper")
-figure, axes = plt.subplots(figsize=(10, 4))
-book.points(axes, pd.concat([gains, claimed], ignore_index=True), "row", "gain in mAP (points)")
-figure.legend(loc="outside upper right", ncols=3)
-book.show(figure, "actions/ablations.png")
 
 # %% [markdown]
-# A point right of zero is a step that raised the score in these runs. The three on eq. 17 ask whether SRM's way of choosing matters, at the same
-# memory. Intervals on KTH include the spread of three training seeds; the drawn videos and the single criteria have one.
+# Each small dot below is one replicate's gain, the black dot is their mean with its 95% interval, and the triangle is the printed
+# gain. We also ask four questions of our own: whether FEFM's other parts earn their place, and whether SRM's choice pays with
+# a memory of 5% or 40% of the videos, where the rest have 15%. They are judged by the same rule, against one point, but apart.
+
+# %%
+claims = [claim for claim in plan.claims() if claim.text.startswith(("FEFM", "SRM", "Granularity"))]
+figure = verdicts.dots(claims + plan.questions(), rows, plan.EVIDENCE, "gain in mAP (points)")
+book.show(figure, "actions/ablations.png")
+judged = verdicts.verdicts().merge(pd.Series([claim.text for claim in claims], name="claim"))
+book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} (points, with 95% intervals)")
+ours = verdicts.judged(plan.questions(), rows, plan.EVIDENCE, size.replicates)
+book.table(verdicts.summary(ours).drop(columns="printed"), "Our questions (points)")
+
+# %% [markdown]
+# ## What SRM keeps
+#
+# A fair memory holds each of three tasks about equally. SRM has no such rule: old and new videos compete on one score. Here is
+# the share of the final memory that comes from the last task.
+
+# %%
+shares = recorded.query("metric == 'memory of the last task' and method != 'isas-lite'")
+shares = shares[shares.row.isin(["", "random choice"])]
+shares = shares.assign(memory=(shares.method + ", " + shares.row).str.strip(", "))
+book.table(book.beside(shares, ["memory"], "metric").rename_axis(None), "Recorded (%); a fair memory has 33")
+
+# %% [markdown]
+# So there are two kinds of random choice. Random *scores* favour the last task, since its videos outnumber the stored ones in each
+# contest. That is the control in "SRM's choice beats a random one", so that claim compares two balances of the tasks as well as two
+# choices of videos. ER's reservoir is fair to all tasks, and [the comparison](32_actions_comparison.ipynb) judges ISAS against that.
 #
 # ## Figure 5: training curves
 #
-# After each epoch, the mAP on the validation videos of the scenario then being learnt. A dotted line marks a new task.
+# On the drawn videos, after each epoch: the validation mAP of the scenario then being learnt. A dotted line marks a new task.
 # A drop there is the change to unseen weather, and not forgetting: these curves never look back at an earlier task. A curve that
 # still climbs at the next line was stopped early.
 
 # %%
-curves = recorded[recorded.metric.str.startswith("validation") & recorded.row.isin(printed.row)]
+curves = recorded[recorded.metric.str.startswith("validation after")]
 curves = curves.assign(choice=curves.metric.str.split().str[-1].astype(int))
-figure, grid = plt.subplots(1, curves.dataset.nunique(), figsize=(10, 3.2), sharey=True, squeeze=False)
-for axes, (data, of_data) in zip(grid.flat, curves.groupby("dataset")):
-    for name in printed.row.unique():
-        book.sweep(axes, of_data[of_data.row == name], "-", label=name)
-    tasks = rows[rows.dataset == data].scenario.nunique() - 1
-    for task in range(1, tasks):
-        axes.axvline(task * of_data.choice.max() / tasks + 0.5, color="0.4", linestyle=":")
-    axes.set(title=data, xlabel="epoch", ylabel="validation mAP (%)", ylim=(0, 101))
-    axes.locator_params("x", integer=True)
+figure, axes = plt.subplots(figsize=(8, 3.2))
+for name in variants:
+    book.sweep(axes, curves[curves.row == name], "-", label=name)
+for task in (1, 2):
+    axes.axvline(task * curves.choice.max() / 3 + 0.5, color="0.4", linestyle=":")
+axes.set(xlabel="epoch", ylabel="validation mAP (%)", ylim=(0, 101))
+axes.locator_params("x", integer=True)
 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "actions/curves.png")
 
@@ -175,32 +156,29 @@ routes = {
     "person detector": replace(settings.sampling, person_detector=PERSON_DETECTOR),
     "person detector and ImageNet": Sampling(side=64, person_detector=PERSON_DETECTOR, imagenet=IMAGENET),
 }
-trials, data = {}, "kth-weather" if "kth" in datasets else datasets[-1]
+trials, data = {}, "kth-weather" if DATA == "drawn" else DATA
 for name, sampling in routes.items() if recording else ():
-    own = replace(actions.tuned((ISAS, SelectiveReplay), splits[datasets[0]], settings), sampling=sampling)
+    own = replace(actions.tuned((ISAS, SelectiveReplay), splits, settings), sampling=sampling)
     parts = load(data, sampling, validation=False).ordered("reversed")
     trials[name] = trial = actions.trial((ISAS, SelectiveReplay), parts, own)
     scores = {"mAP": trial.map(), "mAP change": trial.map(minus=trials["no download"])}
     results.add(data, "ISAS", {"order": "reversed", "switch": name}, scores, trial.runs)
 results.record()
-rows = book.recorded("actions").rename(columns={"switch": "route"}).query("route in @routes")
+routed = book.recorded("actions").rename(columns={"switch": "route"}).query("route in @routes")
 book.table(
-    book.beside(rows, ["route"], "metric"), "Recorded: ISAS by its route to features (%). The last two are pretrained"
+    book.beside(routed, ["route"], "metric"), "Recorded: ISAS by its route to features (%). The last two are pretrained"
 )
 
 # %% [markdown]
 # ## What we found
 
 # %%
-gain = 100 * gains.pivot_table("value", "row", "dataset")
-lines = [
-    f"- On *{data}*: FEFM alone {own['FEFM alone']:+.1f}, SRM alone {own['SRM alone']:+.1f}, both {own['both']:+.1f}, and "
-    f"SRM's choice in place of a random one {own['eq. 17 for random choice']:+.1f}."
-    for data, own in gain.items()
-]
-forgot = recorded.query("dataset == 'kth' and method == 'fine-tune' and metric == 'forgetting'").value.mean()
-book.say("The recorded gains, in points of mAP:\n\n" + "\n".join(lines))
-book.say(f"Fine-tuning forgets {100 * forgot:.1f} points on KTH. None of these gains is a verdict.")
+book.say(verdicts.in_words(judged))
+effect = judged.set_index("claim").effect
+book.say(
+    f"SRM as a whole gains {effect['SRM helps']:+.1f} points. Choosing the videos, in place of drawing them at random, "
+    f"changes the mAP by {effect.iloc[-1]:+.1f}."
+)
 
 # %% [markdown]
 # ## Exercises

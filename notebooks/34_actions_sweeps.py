@@ -13,18 +13,15 @@
 # # How much do the settings of ISAS matter?
 #
 # **The claim** (Figure 6): performance peaks at a threshold of τ = 0.55 and a replay weight of δ = 0.6, and falls clearly on
-# either side. We also vary two values that the paper does not: the memory's size, and the chance of masking a block.
+# either side. We also vary the memory's size, which the paper does not.
 #
-# A *sweep* changes one setting and holds the rest. Each of these four trades one thing for another.
+# A *sweep* changes one setting and holds the rest. Each of these three trades one thing for another.
 #
 # | Setting | Too low | Too high |
 # |---|---|---|
 # | threshold τ | any new video may push a stored one out | no new video enters the memory |
 # | replay weight δ | only distillation guards the old tasks | a few stored videos outweigh the new task |
 # | the memory's size | an old task may have no video left | more to store, until all is kept |
-# | mask probability | both copies of the features are the same | the masked copy holds nothing |
-#
-# The claim has **no verdict** yet: see [the verdicts](90_verdicts.ipynb).
 
 # %%
 from dataclasses import replace
@@ -32,13 +29,13 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 
 from gridlib import actions, book
+from gridlib.book import verdicts
+from gridlib.book.plans import actions as plan
 
-recording = book.recording()
 DATA = "drawn"  # or "kth", "kth-weather", or the path of your own videos with their labels.csv
 
 settings, results, method = actions.profile_settings(), book.Results("actions"), actions.METHODS["ISAS"]
 splits = actions.load_splits(book.data.videos(DATA), settings.sampling, book.data.overlay(DATA))
-settings = actions.tuned(method, splits, settings) if recording else settings
 control = actions.trial(method, splits, settings)
 
 # %% [markdown]
@@ -60,56 +57,61 @@ book.show(figure, "actions/contest.png")
 # %% [markdown]
 # Only a new video whose bar ends below the dashed line, and which stands to the left of a stored one, can be affected by τ.
 #
-# ## The sweeps
+# ## A sweep
 #
-# Tasks run in the paper's order. These are test scores, to be read and not to be chosen from: no other chapter uses them.
+# Tasks run in the paper's order. Put any other setting and values in `sweeps`. These are test scores, to be read and not to be
+# chosen from.
 
 # %%
-sweeps = {
-    "threshold": [0.25, 0.55, 0.7, 0.85],
-    "replay_weight": [0, 0.2, 0.6, 1.5],
-    "memory_share": [0.05, 0.15, 0.4],
-    "mask_probability": [0, 0.15, 0.4],
-}
-for setting, values in (sweeps if recording else {"replay_weight": [0, 0.6]}).items():
+sweeps = {"replay_weight": [0, 0.6]}
+for setting, values in sweeps.items():
     for value in values:
         trial = actions.trial(method, splits, replace(settings, **{setting: value}))
         scores = {"mAP": trial.map(), "mAP change": trial.map(minus=control)}
         results.add(DATA, "ISAS", {"order": "forward", "switch": setting, "choice": value}, scores, trial.runs)
-results.record()
 book.table(book.beside(results.frame, ["variant"], "metric"), "Measured just now (%, with 95% intervals over subjects)")
 
 # %% [markdown]
 # ## Figure 6, as recorded
 #
-# Each point is a change from the run with our defaults, at the dotted line. Bands are paired 95% intervals over the test
-# subjects. If the printed values were a peak, the first two curves would fall below zero on both sides of that line.
+# The [replicates](32_actions_comparison.ipynb) of the thermal set take the other values in turn. Each dot is one replicate's
+# change from ISAS with its usual value, at the dotted line. If the printed values were a peak, the dots of the first two panels
+# would lie below zero on both sides of that line.
 
 # %%
-swept = book.recorded("actions").query("metric == 'mAP change' and choice != ''")
-labels = ["threshold τ", "replay weight δ", "share of videos in the memory", "mask probability"]
-figure, grid = plt.subplots(1, 4, figsize=(10, 3), sharey=True)
-for axes, setting, label in zip(grid, sweeps, labels):
-    for data, rows in swept[swept.switch == setting].groupby("dataset"):
-        book.sweep(axes, rows, label=data, color=book.colour_of(data))
-    axes.axvline(getattr(settings, setting), color="0.4", linestyle=":")
+rows = book.recorded("actions", each_seed=True, plan="study").query(
+    "plan != '' and method == 'ISAS' and metric == 'mAP'"
+)
+usual = rows[rows.switch == ""].set_index("seed").value
+swept = rows[rows.choice != ""].astype({"choice": float})
+swept = swept.assign(change=100 * (swept.value - swept.seed.map(usual)))
+labels = {
+    "threshold": "threshold τ",
+    "replay_weight": "replay weight δ",
+    "memory_share": "share of videos in the memory",
+}
+figure, grid = plt.subplots(1, 3, figsize=(10, 3), sharey=True)
+for axes, (setting, label) in zip(grid, labels.items()):
+    own, by_chance = (swept[swept.switch == name] for name in (setting, f"random {setting}"))
+    axes.plot(own.choice, own.change, "o", color="C1", alpha=0.7, label="SRM's choice")
+    axes.plot(by_chance.choice, by_chance.change, "x", color="C0", label="a random one")
+    axes.axvline(getattr(plan.PLANS["study"].settings, setting), color="0.4", linestyle=":")
+    axes.axhline(0, color="0.3", linewidth=1)
     axes.set(xlabel=label)
 grid[0].set(ylabel="change in mAP (points)")
-grid[-1].legend(title="recorded on")
+axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 book.show(figure, "actions/sweeps.png")
+judged = verdicts.verdicts().query("claim.str.match('A threshold|A replay weight')")
+book.table(verdicts.summary(judged).drop(columns="printed"), f"The verdicts, on {plan.EVIDENCE} (points)")
 
 # %% [markdown]
 # ## What we found
 
 # %%
-for setting, label in zip(sweeps, labels):
-    rows = swept[(swept.switch == setting) & (swept.choice.astype(float) != getattr(settings, setting))]
-    book.say(
-        f"The {len(rows)} other values of the {label} change the recorded mAP by {100 * rows.value.min():+.1f} to "
-        f"{100 * rows.value.max():+.1f} points. Intervals wholly below zero: {(rows.high < 0).sum()}; wholly above: "
-        f"{(rows.low > 0).sum()}."
-    )
-book.say("Each point is one training seed, so the intervals leave out the luck of training, and give no verdict.")
+book.say(verdicts.in_words(judged))
+for setting, own in swept[swept.switch.isin(list(labels))].groupby("switch"):
+    listed = ", ".join(f"{mean:+.1f} at {choice:g}" for choice, mean in own.groupby("choice").change.mean().items())
+    book.say(f"By {labels[setting]}, the mean change in points is {listed}.")
 
 # %% [markdown]
 # ## Exercises

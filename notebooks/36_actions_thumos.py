@@ -18,9 +18,9 @@
 # never see its frames. They start from features that a frozen I3D has computed, one vector for every few frames, so that only the
 # localisers differ. It has no sequence of tasks, so it can test FEFM and the heads, and says nothing about forgetting.
 #
-# **We have not run the real features**, so this book neither confirms nor doubts that. This chapter is the protocol, ready
-# for a reader who has them: download the I3D features and the label file from ActionFormer or OpenTAD, and name both below.
-# Until then it runs on arrays that it generates, and its scores only show that the code works.
+# **We have not run the real features.** This chapter is the protocol, ready for a reader who has them: download the I3D features
+# and the label file from ActionFormer or OpenTAD, and name both below. Until then it runs on arrays that it generates, and those
+# scores only show that the code works. The verdicts come from a stand-in: the thermal set, as one task.
 
 # %%
 import json
@@ -31,8 +31,10 @@ import numpy as np
 import pandas as pd
 
 from gridlib import actions, book
-from gridlib.actions import baselines
+from gridlib.actions.baselines import asl, tadtr, tallformer
 from gridlib.actions.experiments import thumos
+from gridlib.book import verdicts
+from gridlib.book.plans import actions as plan
 from gridlib.training import by_profile, stored_folder
 
 FEATURES = None  # the folder of <video>.npy, each of shape (steps, 2048)
@@ -72,21 +74,46 @@ title = "THUMOS-14" if FEATURES else "generated arrays, not THUMOS-14"
 book.source(thumos.one_name_each, thumos.thumos_scores)
 
 # %% [markdown]
+# ## The three rivals
+#
+# Each stands on the same features as ISAS, and each file's first lines say what we simplified.
+#
+# **TadTR** treats the actions of a window as a set. A few learnt *queries* each hold a segment, read the features at a handful of
+# places in and around it (*deformable attention*), and correct it layer by layer. In training, each true action is matched with
+# just one query, at the least total cost, so the others learn to stay silent.
+
+# %%
+book.source(tadtr.DeformableLayer.forward, tadtr.matched)
+
+# %% [markdown]
+# **ASL** is a pyramid, as TriDet is. Its idea is that the frames of an action are not equally telling. It learns where in each
+# class the telling frames lie, as a bell over the action's length, and weighs each frame's loss by that *sensitivity*.
+
+# %%
+book.source(asl.Sensitivity.of_class, asl.Sensitivity.forward)
+
+# %% [markdown]
+# **TALLFormer** trains its video encoder too, which on long videos does not fit in a GPU. So each step encodes only some of the
+# chunks, takes the others' features from a memory, and writes the fresh ones back.
+
+# %%
+book.source(tallformer.Recalling.forward)
+
+# %% [markdown]
 # ## Training and scoring
 #
-# There is one task, so nothing is replayed, and the comparison is between ISAS's network and TriDet's. A projection takes
-# the place of the four pathways. The real features get the paper's sizes and schedule, which want a GPU.
+# There is one task, so nothing is replayed, and only the networks differ. A projection takes the place of the four pathways. The
+# real features get the paper's sizes and schedule, which want a GPU.
 
 # %%
 settings = actions.profile_settings()
 settings = (
     actions.Settings()
     if FEATURES
-    else replace(settings, steps_an_epoch=by_profile(smoke=1, quick=20, study=20, paper=20))
+    else replace(settings, steps_an_epoch=by_profile(smoke=1, quick=25, study=25, paper=25))
 )
 networks = {
-    name: actions.learn_in_turn(network, actions.FineTune, {"all": train}, settings).network
-    for name, network in {"ISAS": actions.ISAS, "TriDet": baselines.TriDet}.items()
+    name: actions.learn_in_turn(*method, {"all": train}, settings).network for name, method in actions.ONE_TASK.items()
 }
 scores = pd.DataFrame({name: thumos.thumos_scores(network, test) for name, network in networks.items()})
 book.table(100 * scores.T, f"Measured just now on {title} (%)")
@@ -94,7 +121,7 @@ book.table(100 * scores.T, f"Measured just now on {title} (%)")
 # %%
 lanes = {name: actions.localize(network, test[:1]).query("score > 0.3") for name, network in networks.items()}
 truth = actions.truth_of(test[:1])
-figure, axes = plt.subplots(figsize=(10, 2))
+figure, axes = plt.subplots(figsize=(10, 2.8))
 book.timeline(axes, {"true": truth} | lanes, sorted({*truth.label, *pd.concat(lanes).label}))
 axes.set_title(f"The first test video ({title}): segments above 0.3")
 book.show(figure, "actions/thumos.png")
@@ -103,18 +130,36 @@ book.show(figure, "actions/thumos.png")
 # Each network's bars should lie under the true ones, in the same colour. A bar whose ends are a little off counts at tIoU 0.3,
 # and is a miss at 0.7.
 #
+# ## Table 4's claims, on a stand-in
+#
+# In the [replicates](32_actions_comparison.ipynb) of the thermal set, the same networks also learn all the videos at once, each at
+# its own tuned rate. Those actions are short and few, the networks are slim, and the runs are brief. A verdict here is about that
+# setting, and not about THUMOS-14.
+
+# %%
+rows = book.recorded("actions", each_seed=True, plan="study").query("plan != ''")
+pooled = book.recorded("actions", plan="study").query("switch == 'one task' and metric == 'mAP'")
+pooled = pd.concat(pooled[pooled.method == name] for name in actions.ONE_TASK)
+book.table(
+    book.beside(pooled, ["method"], "metric"), "Recorded on the stand-in (%, with 95% intervals over replicates)"
+)
+claims = [claim for claim in plan.claims() if claim.text.startswith("On one task")]
+book.show(verdicts.dots(claims, rows, plan.EVIDENCE, "ISAS's lead in mAP (points)"), "actions/one_task.png")
+judged = verdicts.verdicts().query("claim.str.startswith('On one task')")
+book.table(verdicts.summary(judged), f"The verdicts, on {plan.EVIDENCE} in place of THUMOS-14 (points)")
+
+# %% [markdown]
+# Each small dot is one replicate, the black dot is their mean with its 95% interval, and the triangle is the printed lead.
+#
 # ## What we found
 
 # %%
-usual = 100 * scores.loc["mean of the usual five"]
+listed = ", ".join(f"{name} {100 * value:.1f}" for name, value in scores.loc["mean of the usual five"].items())
 book.say(
-    f"On {title}, over the usual five thresholds, ISAS's network has an mAP of {usual['ISAS']:.1f} and TriDet's "
-    f"{usual['TriDet']:.1f}, from one run each."
+    f"On {title}, over the usual five thresholds and from one run each, the mAPs are: {listed}."
     + ("" if FEATURES else " That checks the protocol, and says nothing about Table 4.")
 )
-
-# %% [markdown]
-# Table 4 has no verdict: see [the verdicts](90_verdicts.ipynb).
+book.say(f"On the thermal stand-in:\n\n{verdicts.in_words(judged)}")
 
 # %% [markdown]
 # ## Exercises
@@ -158,6 +203,9 @@ book.say(
 # - Idrees et al., 2017. [*The THUMOS Challenge on Action Recognition for Videos in the Wild*](https://arxiv.org/abs/1604.06182).
 # - Carreira and Zisserman, 2017. [*Quo Vadis, Action Recognition? A New Model and the Kinetics Dataset*](https://arxiv.org/abs/1705.07750).
 # - Zhang, Wu and Li, 2022. [*ActionFormer: Localizing Moments of Actions with Transformers*](https://arxiv.org/abs/2202.07925).
+# - Liu et al., 2022. [*End-to-End Temporal Action Detection with Transformer*](https://arxiv.org/abs/2106.10271).
+# - Cheng and Bertasius, 2022. [*TALLFormer: Temporal Action Localization with a Long-memory Transformer*](https://arxiv.org/abs/2204.01680).
+# - Shao et al., 2023. [*Action Sensitivity Learning for Temporal Action Localization*](https://arxiv.org/abs/2305.15701).
 # - Shi et al., 2023. [*TriDet: Temporal Action Detection with Relative Boundary Modeling*](https://arxiv.org/abs/2303.07347).
 #
 # Next: [your own photos](40_own_photos.ipynb).

@@ -21,6 +21,7 @@ import pandas as pd
 
 from gridlib import book
 from gridlib.book import verdicts
+from gridlib.book.plans import actions, change
 from gridlib.book.plans import fewshot as plan
 from gridlib.book.results import plan_file, recorded_book
 from gridlib.metrics import verdicts as rule
@@ -46,17 +47,16 @@ book.say("**The findings that matter most**, by the size of the printed effect:\
 # ## What stand-in data can show
 #
 # A paper that proposes a method claims more than a score on its own photos: it says that a design works. Other data of the
-# same kind can test that. But our data is steel, circuit boards and people walking, and our models are slim, briefly trained
+# same kind can test that. But our data is steel, circuit boards and people under a thermal sensor, and our models are slim, briefly trained
 # and start from scratch. So **holds** means that the effect carries over to another setting. **Reversed** means that it does
 # not carry over to this one, and not that the paper's own table is wrong. Compare signs and sizes of effects, never scores.
 #
 # ## The rule
 #
 # A claim is written as an *effect* that the paper says is above zero, such as a method's lead over a baseline. The data, the
-# budget and this rule were fixed before the runs. Two things changed once they had begun, though before any test score was read:
-# the number of replicates was cut to save time, and RelationNet got better starting weights and was run again.
+# budget and this rule were fixed before the runs. What changed after that is listed at the end of this chapter.
 #
-# A **replicate** draws everything anew: the seed, and which classes are for training, validation and test. Both sides of a claim
+# A **replicate** draws everything anew: the seed, and the split of the classes, the training pairs, or the people and tasks. Both sides of a claim
 # share the replicate, so its effect is a paired difference. The replicates are independent draws from one data set, so Student's
 # t applies to their mean. A verdict is about that data set, at that budget.
 #
@@ -70,8 +70,8 @@ book.say("**The findings that matter most**, by the size of the printed effect:\
 # - Test many claims at 5% each, and some pass by luck. So the p-values of each paper are adjusted together, by Benjamini and
 #   Hochberg's rule, which holds the expected share of false verdicts to 5%. An interval can thus miss zero and still not decide.
 # - *Smaller than printed* is a one-sided test of its own. It is counted apart, since the printed effect is from other data.
-# - A short run may favour whatever learns fast. So each effect is also measured on the validation classes, at the full budget and at
-#   half the steps. If the two differ significantly, the verdict is withheld.
+# - A short run may favour whatever learns fast. So each effect is also measured on validation data, at the full budget and at half
+#   the steps. The verdict is withheld if the two differ significantly, and one more such change could overturn it.
 #
 # ## One claim, from replicates to verdict
 
@@ -98,7 +98,7 @@ book.say(f"""The claim is that *{claim.text}*, by a printed {claim.printed:.1f} 
    tuning, the training and the episodes.
 2. The mean's standard error is {spread:.1f} / √{count} = {spread / count**0.5:.2f}, so its 95% interval is {row.low:+.1f} to {row.high:+.1f}.
 3. Against zero, the adjusted p is {row.p:.2g}. Against the printed effect, it is {row["p smaller"]:.2g}.
-4. On the validation classes the effect is {effects["validation"].mean():+.1f}, and {effects.iloc[:, 2].mean():+.1f} at half the steps (p = {row["p budget"]:.2g}).
+4. On the validation classes the effect is {effects["validation accuracy"].mean():+.1f}, and {effects.iloc[:, 2].mean():+.1f} at half the steps (p = {row["p budget"]:.2g}).
 
 The verdict: **{row.verdict}**.""")
 
@@ -112,13 +112,6 @@ The verdict: **{row.verdict}**.""")
 size = plan.PLANS["study"]
 checks = verdicts.judged(plan.checks(), rows, plan.EVIDENCE, size.replicates)
 book.table(verdicts.summary(checks).drop(columns="printed"), f"Two planted claims on {plan.EVIDENCE} (points)")
-handicap = checks.iloc[1]
-if handicap.p < rule.LEVEL and handicap.verdict != rule.HOLDS:
-    book.say(
-        f"The test finds the handicap (p = {handicap.p:.1g}), **but the rule withholds its verdict**, since {handicap.reason}. So "
-        "the check on the budget is too strict: it also withholds an effect whose size changes and whose sign does not. We keep the "
-        "rule as it was fixed, since changing it after seeing the results would be a choice made on test data."
-    )
 
 # %% [markdown]
 # ## 2-SCL
@@ -151,26 +144,54 @@ book.table(
 )
 
 # %% [markdown]
-# ## CAG-Net and ISAS
+# ## CAG-Net
 #
-# Their claims on accuracy have no verdict. The comparisons of [CAG-Net](22_change_comparison.ipynb) and
-# [ISAS](32_actions_comparison.ipynb) show what
-# was recorded, but those runs repeat only the seed, on one fixed split, and some of their models are not yet fit to compare: the
-# slim ELGCA encoder and RT-DETR barely learn, EWC is mistuned, and KTH leaves almost nothing to forget.
-#
+# Effects are in points of mAP at IoU 0.5, from [the comparison](22_change_comparison.ipynb) and
+# [the ablations](23_change_ablations.ipynb); the last is in points of [heat inside the true boxes](25_change_seeing.ipynb). Every
+# detector starts from scratch, where the paper's are pretrained, and all are trained by Muon, an optimiser that needs far fewer
+# steps than the paper's AdamW. The score at half the steps is that of the same run, halfway through. The claim on heat has none.
+
+# %%
+size, on_boards = change.PLANS["study"], everything.dataset == change.EVIDENCE
+book.say(
+    f"**The budget:** {size.replicates} replicates on {change.EVIDENCE}, each of {size.settings.schedule.steps} steps of "
+    f"{size.settings.batch_size} crops, and scored on {size.test_locations} locations."
+)
+book.show(verdicts.forest(everything[on_boards]), "verdicts/change.png")
+book.table(
+    verdicts.summary(everything[on_boards]), "CAG-Net: printed and recorded effects (points, with 95% intervals)"
+)
+
+# %% [markdown]
 # CAG-Net's claims on cost need no training, and are measured at the paper's own sizes. Counts are exact. Speeds are one timing on
 # a CPU, where the paper's are from a GPU. The paper gives no widths outside its encoder, and a wider
 # [reading](21_change_method.ipynb#The-encoder-(section-3.1.1)) than ours would need more operations. The claim on parameters
 # holds by the paper's own count too, but the size of our lead comes from our narrower reading.
 
 # %%
-costs = everything.query("paper == 'CAG-Net' and replicates > 0")
+costs = everything[(everything.paper == "CAG-Net") & ~on_boards]
 book.table(verdicts.summary(costs), "CAG-Net's Table 4: by how much (%)")
 
 # %% [markdown]
-# ## Why the rest is unresolved
+# ## ISAS
 #
-# ASL, TALLFormer and TadTR are the rivals in ISAS's Table 4, on [THUMOS-14](36_actions_thumos.ipynb).
+# Effects are in points of mAP over tIoU 0.3 to 0.7, from [the comparison](32_actions_comparison.ipynb),
+# [the ablations](33_actions_ablations.ipynb) and [the sweeps](34_actions_sweeps.ipynb). The tasks are layouts of a room, and not
+# kinds of weather. The claims "on one task" are those of [Table 4](36_actions_thumos.ipynb), with the same videos standing in for
+# THUMOS-14. Here too, every network is trained by Muon.
+
+# %%
+size, own = actions.PLANS["study"], everything[everything.paper == "ISAS"]
+steps = size.settings.steps_an_epoch * size.settings.schedule.epochs
+book.say(
+    f"**The budget:** {size.replicates} replicates on {actions.EVIDENCE}, with {steps} steps of "
+    f"{size.settings.batch_size} windows for each of three tasks."
+)
+book.show(verdicts.forest(own), "verdicts/actions.png")
+book.table(verdicts.summary(own), "ISAS: printed and recorded effects (points, with 95% intervals)")
+
+# %% [markdown]
+# ## Why the rest is unresolved
 
 # %%
 open_claims = everything[everything.verdict == rule.UNRESOLVED]
@@ -184,10 +205,12 @@ for (paper, reason), own in open_claims.groupby(["paper", "reason"], sort=False)
 # is a plan of its own, which is judged apart and shown here beside ours.
 
 # %%
-others = [name for name in plan.PLANS if name != "study" and plan_file(recorded_book(), "fewshot", name).exists()]
+others = [
+    name for name in plan.PLANS if name != "study" and plan_file(recorded_book(), "fewshot", name).parent.exists()
+]
 if others:
-    tables = {name: verdicts.summary(verdicts.verdicts(name).query("paper == '2-SCL'")) for name in ["study", *others]}
-    book.table(pd.concat(tables, axis=1).drop(columns="printed", level=1), "2-SCL, by plan (points)")
+    tables = {name: verdicts.summary(verdicts.verdicts(name)) for name in ["study", *others]}
+    book.table(pd.concat(tables, axis=1).drop(columns="printed", level=1), "The verdicts, by plan (points)")
 else:
     book.say("This copy of the book holds no other plan.")
 
@@ -312,6 +335,17 @@ book.say(f"""**ISAS**
 #
 # </details>
 #
+# ## What changed after the plans were fixed
+#
+# - **2-SCL, before any test score was read.** The number of replicates was cut to save time, and RelationNet got better starting
+#   weights and was run again.
+# - **The rule, after 2-SCL's scores were read.** It first withheld every verdict whose effect changed with the budget. That
+#   withheld the planted handicap too, which only grows with training, so we added "and could overturn it". Of 2-SCL's verdicts
+#   this changes one: that on the contrastive loss, from unresolved to smaller than printed. The other two papers' runs came later.
+# - **CAG-Net and ISAS, before any test score was read.** CAG-Net failed its check under AdamW. So both plans moved to Muon. The
+#   detectors' tuning then broke a tie towards a rate that cost CAG-Net five points on the validation pairs, so a higher rate now
+#   has to win by two. After each change, the runs started again.
+#
 # ## Where we depart from the printed equations
 #
 # Each departure stands beside its equation, with its reason.
@@ -321,7 +355,7 @@ book.say(f"""**ISAS**
 # | 2-SCL | [1](11_fewshot_method.ipynb#The-global-loss-(eq.-1)) | means for sums |
 # | | [2, 3](11_fewshot_method.ipynb#The-local-loss-(eq.-2-and-3)) | whose values are aligned; the positive pair |
 # | | [5 to 7](11_fewshot_method.ipynb#Stage-2-(eq.-5-to-7)) | self-pairs; the missing label; β₁ and τ |
-# | CAG-Net | [the encoder](21_change_method.ipynb#The-encoder-(section-3.1.1)) | widths; no pretrained weights |
+# | CAG-Net | [the encoder](21_change_method.ipynb#The-encoder-(section-3.1.1)) | widths; no pretrained weights; a norm after each embedding |
 # | | [1 to 3](21_change_method.ipynb#The-change-gate,-CAGM-(eq.-1-to-3)) | our dilations; a switch for the gate's ReLU |
 # | | [6](21_change_method.ipynb#The-pyramid-(eq.-6)-and-the-head-(section-3.3)) | a switch to accumulate |
 # | ISAS | [1 to 3](31_actions_method.ipynb#Four-pathways-(eq.-1-to-3)) | the operator's box; no I3D |

@@ -21,7 +21,7 @@ KEY = ["dataset", "method", *FACTS, "seed", "metric", "profile", "plan"]
 MEASUREMENT = [column for column in KEY if column != "seed"]
 NUMBERS = ["value", "low", "high", "seconds"]
 COLUMNS = [*KEY[:2], "variant", *KEY[2:], "value", "low", "high", "over", "device", "seconds", "commit"]
-REPEATED = ("defects-17", "deeppcb-field", "kth")
+REPEATED = ("defects-17", "deeppcb-field")
 OURS = ("cag-lite", "isas-lite", "isas-lite joint")
 
 
@@ -31,7 +31,7 @@ def recording() -> bool:
 
 
 def seeds(dataset: str | Path) -> range:
-    """Three training seeds on each part's main real set, while recording. One anywhere else."""
+    """Three training seeds on the `REPEATED` sets, while recording. One anywhere else."""
     return range(3 if recording() and dataset in REPEATED else 1)
 
 

@@ -76,6 +76,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
     causes = {
         ": depends on the budget": rows["reason"].str.contains("budget"),
         ": fails its check": rows["reason"].str.contains("its check"),
+        ": not all recorded": rows["reason"].str.endswith("are recorded"),
         ": once adjusted": rows["low"] * rows["high"] > 0,
     }
     why = np.select(list(causes.values()), list(causes), "")

@@ -4,9 +4,12 @@ import pandas as pd
 import pytest
 
 from gridlib import book, fewshot
-from gridlib.book import recorder
+from gridlib.book import recorder, verdicts
 from gridlib.book.chapters import lay_out
+from gridlib.book.field import deeppcb_field
+from gridlib.book.plans import actions, change
 from gridlib.book.plans import fewshot as plan
+from gridlib.book.plans.plan import budget_check
 from gridlib.book.results import plan_file, read_rows
 from gridlib.cli import main
 
@@ -43,14 +46,16 @@ def test_tuning_never_meets_a_test_class(monkeypatch):
 @pytest.mark.slow
 def test_the_command_runs_only_what_is_not_recorded_and_writes_the_verdicts(tmp_path, capsys):
     lay_out(tmp_path)
-    notebooks, results = tmp_path / "notebooks", book.Results("fewshot", "smoke")
-    todo = [job for _, job in recorder.pending(notebooks, "smoke")]
-    assert [job.tier for job in todo] == sorted(job.tier for job in todo)
-    for job in todo:
+    notebooks, results = tmp_path / "notebooks", {part: book.Results(part, "smoke") for part in recorder.PARTS}
+    todo = list(recorder.pending(notebooks, "smoke"))
+    assert [job.tier for _, job in todo] == sorted(job.tier for _, job in todo)
+    for part, job in todo:
         if (job.method, job.facts["switch"]) != ("ProtoNet", "other seeds"):
-            scores = dict.fromkeys(["accuracy", "validation accuracy", "validation accuracy at half the steps"], 0.5)
-            results.add(job.dataset, job.method, job.facts, scores, [], job.replicate)
-    results.write(file := plan_file(notebooks, "fewshot", "smoke"))
+            scores = {"accuracy": 0.5} | budget_check("accuracy", 0.5, 0.5)
+            results[part].add(job.dataset, job.method, job.facts, scores, [], job.replicate)
+    for part, own in results.items():
+        own.write(plan_file(notebooks, part, "smoke"))
+    file = plan_file(notebooks, "fewshot", "smoke")
     assert main(["record", "smoke", "--book", str(tmp_path), "--jobs", "1"]) == 0
     assert "2 of 2 jobs" in capsys.readouterr().out and not list(recorder.pending(notebooks, "smoke"))
     assert (
@@ -65,3 +70,39 @@ def test_every_job_of_a_replicate_runs():
         if job.replicate == 1 and job.tier:
             scores, _ = job.measure()
             assert 0 <= scores["validation accuracy at half the steps"] <= 1 and scores["accuracy"].count == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", [change, actions])
+def test_a_replicate_measures_both_sides_of_every_claim(part):
+    results = book.Results("part", "smoke")
+    libraries = ("YOLO", "RT-DETR")  # slow to build, and tested as baselines
+    for job in part.jobs("smoke"):
+        if job.replicate == 1 and not any(name in job.method for name in libraries):
+            results.add(job.dataset, job.method, job.facts, *job.measure(), job.replicate)
+    for claim in part.claims() + part.questions():
+        if not any(name in str(claim.worse) and "-c" not in str(claim.worse) for name in libraries):
+            effects = verdicts.paired(claim, results.each_seed)
+            assert len(effects) == 1, claim.text
+            assert (
+                claim.text not in {one.text for one in part.claims()}
+                or "heat" in claim.text
+                or effects.notna().all(axis=None)
+            )
+
+
+@pytest.mark.slow
+def test_no_thermal_replicate_tests_a_person_that_it_trained_or_tuned_on(public_data):
+    folds = [book.data.thermal_fold(seed).videos for seed in (0, 1, 2, actions.TUNING_FOLD)]
+    for fold in folds:
+        people = fold.groupby("split").subject.agg(set)
+        assert people.map(len).to_dict() == {"test": 2, "train": 5, "validation": 2} and fold.subject.nunique() == 9
+        assert people["validation"] == {"human1", "human2"} and list(fold.scenario.value_counts()) == [180] * 3
+    assert len({tuple(fold.scenario.unique()) for fold in folds}) > 1
+
+
+@pytest.mark.slow
+def test_each_replicate_of_the_boards_has_training_pairs_of_its_own(public_data):
+    first, second = (deeppcb_field(draw) for draw in (0, 1))
+    assert not set(first.where(split="train").photos.location) & set(second.photos.location)
+    assert first.where(split="test").boxes.equals(second.where(split="test").boxes)

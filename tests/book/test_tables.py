@@ -84,25 +84,20 @@ def test_variant_joins_a_rows_facts():
     assert list(measured.frame.variant) == ["Conv-4, 5-shot, beta1=0.2", "Conv-4, 5-shot"]
 
 
-@pytest.mark.parametrize("dataset", ["drawn", "deeppcb-field"])
-def test_every_printed_row_of_cag_net_has_a_recorded_counterpart(dataset, monkeypatch):
+def test_every_system_of_the_three_papers_has_recorded_replicates_or_a_failed_check(monkeypatch):
     monkeypatch.setattr(results, "notebooks_folder", lambda: shipped_notebooks())
-    everything = book.recorded("change").rename(columns={"switch": "row"})
-    rows, printed = everything[everything.dataset == dataset], book.reported("cag-net-table-2")
-    printed = printed[(dataset == "drawn") | ~printed.metric.str.startswith("AP ")]  # boards have other classes
-    assert len(printed.merge(rows[rows.row == ""], on=["method", "metric"])) == len(printed) >= 19
-    assert len(book.reported("cag-net-table-3").merge(rows, on=["row", "metric"])) == 6
-    assert len(book.reported("cag-net-table-4").merge(everything, on=["method", "metric"])) == 21
-
-
-def test_every_printed_row_of_isas_has_a_recorded_counterpart(monkeypatch):
-    monkeypatch.setattr(results, "notebooks_folder", lambda: shipped_notebooks())
-    rows = book.recorded("actions").query("dataset == 'drawn'").rename(columns={"switch": "row"})
-    second, third = (book.reported(f"isas-table-{number}") for number in (2, 3))
-    for printed in (second, third):
-        printed["metric"] = (printed.scenario + ": " + printed.metric).str.removeprefix("all: ")
-    assert len(second.merge(rows[rows.variant == "forward"], on=["method", "metric"])) == len(second) == 65
-    assert len(third.merge(rows, on=["row", "metric"])) == len(third) == 20
+    tables = {
+        "fewshot": ["2-scl-table-1", "2-scl-table-2"],
+        "change": ["cag-net-table-4"],
+        "actions": ["isas-table-2", "isas-table-4"],
+    }
+    systems = {
+        part: {name for table in names for name in book.reported(table).method} for part, names in tables.items()
+    }
+    assert sum(map(len, systems.values())) == 22  # the three papers' own, and their 19 rivals
+    for part, names in systems.items():
+        assert names <= set(book.recorded(part).query("plan == 'study'").method)
+    assert len(book.reported("cag-net-table-4").merge(book.recorded("change"), on=["method", "metric"])) == 21
 
 
 @pytest.mark.slow

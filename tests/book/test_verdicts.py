@@ -9,7 +9,9 @@ from scipy import stats
 
 from gridlib import book
 from gridlib.book import verdicts
+from gridlib.book.plans import change
 from gridlib.book.plans import fewshot as plan
+from gridlib.book.plans.plan import Claim
 from gridlib.book.repeats import over_seeds
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
@@ -69,12 +71,49 @@ def test_an_effect_is_the_difference_of_the_recorded_scores(claim, better, worse
     assert verdicts.verdicts().set_index("claim").effect[claim] == pytest.approx(wanted)
 
 
-def test_on_the_real_runs_a_planted_handicap_is_significant_and_a_change_of_seed_is_not():
+def test_on_the_real_runs_a_planted_handicap_is_found_and_a_change_of_seed_is_not():
     judged = verdicts.judged(plan.checks(), study(), plan.EVIDENCE, plan.PLANS["study"].replicates)
     itself, handicap = judged.itertuples()
     assert itself.p > 0.05 and itself.verdict in ("unresolved", "smaller than printed")
-    assert handicap.p < 0.05 and handicap.low > 0
-    assert "depends on the budget" in handicap.reason  # the handicap grows with training, so its verdict is withheld
+    assert handicap.verdict == "holds"
+
+
+def replicated(scores, dataset="deeppcb-field", metric="mAP"):
+    results = book.Results("change", "study")
+    for method, values in scores.items():
+        for seed, value in enumerate(values):
+            results.add(dataset, method, {"backbone": method[0]}, {metric: value}, [], seed)
+    return results.each_seed
+
+
+def test_an_average_leaves_out_a_detector_that_fails_either_check():
+    rows = pd.concat(
+        [
+            replicated({"A-d": [0.8, 0.9], "B-d": [0.7, 0.7], "C-d": [0.6, 0.8], "D-d": [0, 0], "E-d": [0.1, 0.1]}),
+            replicated({"A-d": [0.7, 0.7], "D-d": [0.61, 0.57]}, metric="validation mAP"),
+            replicated({"A-d": [0.86], "E-d": [0.84]}, "deeppcb", "validation mAP"),
+        ]
+    )
+    claims = [
+        Claim(str(rival), 1, {"method": "A-d"}, {"method": rival})
+        for rival in [("B-d", "C-d", "D-d", "E-d"), "D-d", "E-d"]
+    ]
+    found = verdicts.judged(claims, rows, "deeppcb-field", 2)
+    assert found.effect[0] == pytest.approx(15) and found.effect[1:].isna().all()
+    assert "59.0 mAP on deeppcb-field" in found.reason[1] and "84.0 mAP on deeppcb," in found.reason[2]
+
+
+def test_forms_are_compared_within_a_family_and_then_averaged():
+    rows = replicated({"A-d": [0.8, 0.9], "A-c": [0.7, 0.7], "B-d": [0.5, 0.5], "B-c": [0.5, 0.4], "C-d": [0.0, 0.0]})
+    claim = Claim("d", 1, {"method": ("A-d", "B-d", "C-d")}, {"method": ("A-c", "B-c", "C-c")}, ("backbone",))
+    assert verdicts.paired(claim, rows).mAP.tolist() == pytest.approx([5, 15])
+
+
+def test_every_detector_behind_a_verdict_has_passed_both_checks():
+    rows = book.recorded("change", each_seed=True).query("plan == 'study'")
+    checked = rows.query("metric == 'validation mAP'").pivot_table("value", "method", "dataset")
+    passed = set(checked.index[(checked["deeppcb"] >= 0.85) & (checked["deeppcb-field"] >= 0.6)])
+    assert set(rows.query("metric == 'mAP'").method) - set(change.unfit(rows)) == passed > {"CAG-Net", "Improvement1"}
 
 
 def sections(chapter):

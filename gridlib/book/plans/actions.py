@@ -103,7 +103,7 @@ def _splits(plan: str, replicate: int) -> TaskSplits:
 
 
 @lru_cache(maxsize=32)
-def tuned(plan: str, method: Any) -> Settings:
+def tuned(plan: str, method: Method) -> Settings:
     """The plan's settings, with what does best on the validation people."""
     return actions.tuned(method, _splits(plan, TUNING_FOLD), PLANS[plan].settings)
 
@@ -120,7 +120,7 @@ def _final(trial: Trial, arm: Arm) -> dict[str, float]:
 
 def measure(plan: str, replicate: int, arm: Arm) -> Measurement:
     """Train in full and score on the test people. For a claim, also score both budgets on the validation people."""
-    splits, settings = _splits(plan, replicate), replace(tuned(plan, arm.method), **arm.changes)
+    splits, settings = _splits(plan, replicate), replace(tuned(plan, arm.method), **arm.changes)  # type: ignore[arg-type]
     full = actions.trial(arm.method, splits, settings, replicate, watched=False)
     scores: dict[str, Interval | float] = {**_final(full, arm), "learning rate": settings.schedule.rate}
     if arm.name == "EWC":
