@@ -101,7 +101,8 @@ book.show(figure, "change/heatmaps.jpg")
 
 # %% [markdown]
 # Red is hot and blue is cold, each picture on its own scale. True boxes are cyan, and detections above 0.3 are white. The claim
-# would show as red inside the cyan box and blue elsewhere. The eye is kind to heatmaps, so we count as well.
+# would show as red inside the cyan box and blue elsewhere. The heat explains the surest box, so a true box stays cold when the
+# detector was surer of something else. The eye is kind to heatmaps, so we count as well.
 
 # %%
 inside = pd.DataFrame(inside, [f"row {row}, {size}" for row, size in enumerate(rows, 1)])
@@ -138,9 +139,9 @@ book.table(
 )
 
 # %% [markdown]
-# A good map is high in both columns, and the two controls are low. Where Grad-CAM does well at the finest level and badly over
-# all four, the fault is not the model's. Each level's map is stretched to full scale before the mean, so a level that had little
-# say in the boxes adds its noise at full strength.
+# A good map is high in both columns, and the two controls are low. All three maps are of one model, so the gaps between them are
+# the methods' doing. Grad-CAM loses twice: by averaging the gradient, and by the mean over the levels. Each level's map is
+# stretched to full scale first, so one that had little say in the boxes adds its noise at full strength.
 #
 # ## The change gate, level by level
 #

@@ -55,10 +55,8 @@ def test_the_readmes_findings_are_the_verdicts():
         ("ISAS beats ordinary replay (ER, DER++)", "Against plain random replay"),
     ]:
         row = VERDICTS.loc[claim]
-        assert re.search(
-            rf"{printed.format(row.printed)}[;,] we measure {re.escape(f'{row.effect:+.1f}')} ± {row.high - row.effect:.1f}",
-            text,
-        )
+        measured = re.escape(f"{row.effect:+.1f} ± {row.high - row.effect:.1f}")
+        assert re.search(rf"{printed.format(row.printed)}[;,] we measure {measured}", text)
     tally = "{holds} hold, {reversed} are reversed, {smaller than printed} are smaller than printed and {unresolved}"
     assert f"Of {len(VERDICTS)} claims in the three papers, [{tally.format_map(counts)} are unresolved]" in text
 
