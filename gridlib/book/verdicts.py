@@ -33,13 +33,17 @@ def paired(claim: Claim, rows: pd.DataFrame) -> pd.DataFrame:
     return effects.groupby("seed").mean()
 
 
+def _comparable(rows: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    """One data set's rows, without the detectors that fail their check."""
+    return rows[(rows["dataset"] == dataset) & ~rows["method"].isin(list(change.unfit(rows)))]
+
+
 def judged(claims: Sequence[Claim], rows: pd.DataFrame, dataset: str, planned: int) -> pd.DataFrame:
     """The rule, applied to claims that are judged together, on the `planned` replicates of one data set.
 
     A detector that fails its check is left out of every average, and a claim on it alone gets no verdict.
     """
-    unfit, evidence = change.unfit(rows), {}
-    rows = rows[(rows["dataset"] == dataset) & ~rows["method"].isin(list(unfit))]
+    unfit, rows, evidence = change.unfit(rows), _comparable(rows, dataset), {}
     for claim in claims:
         test, full, half = paired(claim, rows).to_numpy(float).T
         evidence[claim.text] = Evidence(test, claim.size, planned, full - half)
@@ -96,7 +100,7 @@ def in_words(rows: pd.DataFrame) -> str:
 
 def dots(claims: Sequence[Claim], rows: pd.DataFrame, dataset: str, label: str) -> Figure:
     """Each replicate's effect on these claims, with their mean and the printed effect."""
-    rows = rows[(rows["dataset"] == dataset) & ~rows["method"].isin(list(change.unfit(rows)))]
+    rows = _comparable(rows, dataset)
     measured = [(claim, effects) for claim in claims if len(effects := paired(claim, rows)) > 1]
     figure, axes = plt.subplots(figsize=(WIDTH, 1.1 + 0.42 * len(measured)))
     if measured:
