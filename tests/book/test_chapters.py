@@ -17,7 +17,7 @@ from gridlib import book
 from gridlib.book import chapters, figures
 from gridlib.book.chapters import lay_out
 from gridlib.cli import main
-from gridlib.fewshot.own_data.features import BACKBONE
+from gridlib.training.dinov2 import BACKBONE
 from gridlib.training.pretrained import ModelUnavailable, model_folder
 
 ROOT = Path(__file__).parents[2]

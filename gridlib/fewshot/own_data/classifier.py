@@ -20,7 +20,7 @@ from gridlib.fewshot.baselines.methods import METHODS
 from gridlib.fewshot.own_data import heatmaps, open_set
 from gridlib.fewshot.own_data.copies import copies, is_copy_by_features
 from gridlib.fewshot.own_data.descriptions import Description, Network, contrast, describe, describe_files, square
-from gridlib.fewshot.own_data.features import FeatureExtractor, patch_features, photo_features, ridge
+from gridlib.fewshot.own_data.features import photo_features, ridge
 from gridlib.fewshot.own_data.validation import share_right
 from gridlib.io.depth import Levels
 from gridlib.io.problems import Problems, warn_about
@@ -29,6 +29,7 @@ from gridlib.predictors.files import Facts, Tensors
 from gridlib.predictors.marks import MAX_SIDE, mark_photo
 from gridlib.predictors.model import Answers, Model, listed, readable
 from gridlib.training import inference, upload
+from gridlib.training.dinov2 import FeatureExtractor, patch_features
 
 OURS, UNSURE = "dinov2-ridge", "unsure"
 OUTCOMES = ["right", UNSURE, "wrong"]

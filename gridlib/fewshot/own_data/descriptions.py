@@ -13,10 +13,11 @@ from torch import Tensor
 
 from gridlib import io
 from gridlib.fewshot.base.learner import Learner
-from gridlib.fewshot.own_data.features import SIZE, FeatureExtractor, patch_features, photo_features
+from gridlib.fewshot.own_data.features import SIZE, photo_features
 from gridlib.io.depth import Levels
 from gridlib.training import inference, upload
 from gridlib.training.augment import as_images
+from gridlib.training.dinov2 import FeatureExtractor, patch_features
 from gridlib.training.parallel import in_threads
 
 Network = Learner | FeatureExtractor

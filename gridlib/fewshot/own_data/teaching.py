@@ -17,10 +17,11 @@ from gridlib.fewshot.own_data import open_set, validation
 from gridlib.fewshot.own_data.classifier import MIN_CONTRAST, OURS, UNSURE, Classifier, outcomes
 from gridlib.fewshot.own_data.copies import near_duplicates
 from gridlib.fewshot.own_data.descriptions import Network, describe_files, square
-from gridlib.fewshot.own_data.features import BACKBONE, SIZE, FeatureExtractor
+from gridlib.fewshot.own_data.features import SIZE
 from gridlib.io.depth import Levels
 from gridlib.io.images import deep_range, image_size
 from gridlib.training import seeded
+from gridlib.training.dinov2 import BACKBONE, FeatureExtractor
 from gridlib.training.parallel import in_threads
 
 SLIM = Settings(size=48).stage_2(epochs=10)  # for a paper's method

@@ -3,7 +3,8 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
-from gridlib.fewshot.own_data.features import RIDGE, SHARPNESS, FeatureExtractor, ridge
+from gridlib.fewshot.own_data.features import RIDGE, SHARPNESS, ridge
+from gridlib.training.dinov2 import FeatureExtractor
 
 
 @pytest.mark.parametrize("count", [6, 40])
