@@ -5,7 +5,12 @@ from pathlib import Path
 from typing import Any
 
 # Imported when first used, so that `import gridlib` does not load torch.
-MODELS = {"classifier": "fewshot.Classifier", "detector": "change.ChangeDetector", "recognizer": "actions.Recognizer"}
+MODELS = {
+    "classifier": "fewshot.Classifier",
+    "detector": "change.ChangeDetector",
+    "recognizer": "actions.Recognizer",
+    "crew recognizer": "actions.CrewRecognizer",
+}
 
 
 def load(file: str | Path) -> Any:

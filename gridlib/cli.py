@@ -125,7 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--method", metavar="NAME", help="a paper's method or a baseline, in place of our recipe")
     train.add_argument("--seed", type=int, metavar="N", help="0 by default")
     train.add_argument("--steps", type=int, metavar="N", help="for pairs and videos; by default it grows with the data")
-    train.add_argument("--backbone", metavar="DIR", help="for photos: a DINOv2 in place of the download")
+    train.add_argument("--backbone", metavar="DIR", help="for photos and videos: a DINOv2 in place of the download")
+    train.add_argument("--detector", metavar="DIR", help="for videos: a DETR in place of the download")
     train.set_defaults(run=_train)
 
     predict = commands.add_parser("predict", help="run a saved model on photos, pairs or videos")
@@ -199,9 +200,10 @@ def _train(options: argparse.Namespace) -> int:
     _check_model_file(absolute(options.out))
     folder = absolute(options.source)
     task = options.task or ("videos" if options.labels else task_of(folder))
-    given = {name: getattr(options, name) for name in ("method", "seed", "steps", "backbone")}
-    if given[unfit := "steps" if task == "photos" else "backbone"] is not None:
-        raise ValueError(f"--{unfit} is not for {task}")
+    given = {name: getattr(options, name) for name in ("method", "seed", "steps", "backbone", "detector")}
+    for unfit in {"photos": ["steps", "detector"], "pairs": ["detector"], "videos": []}[task]:
+        if given[unfit] is not None:
+            raise ValueError(f"--{unfit} is not for {task}")
     if options.steps is not None and options.steps < 1:
         raise ValueError(f"--steps must be 1 or more, not {options.steps}")
     data = _labelled(options, task == "videos")

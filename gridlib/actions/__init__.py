@@ -18,10 +18,12 @@ from gridlib.actions.data.clips import Clip, load_clips, truth_of
 from gridlib.actions.experiments.trials import TaskSplits, Trial, load_splits, trial, tuned
 from gridlib.actions.isas.network import ISAS
 from gridlib.actions.isas.replay import SelectiveReplay
+from gridlib.actions.own_data.crew.recognizer import CrewRecognizer
 from gridlib.actions.own_data.exemplars import ExemplarReplay
 from gridlib.actions.own_data.lite import ISASLite
 from gridlib.actions.own_data.methods import METHODS
-from gridlib.actions.own_data.recognizer import Recognizer, train
+from gridlib.actions.own_data.recipes import train
+from gridlib.actions.own_data.recognizer import Recognizer
 
 __all__ = [
     "ISAS",
@@ -30,6 +32,7 @@ __all__ = [
     "TIOUS",
     "ActionNetwork",
     "Clip",
+    "CrewRecognizer",
     "ExemplarReplay",
     "FineTune",
     "ISASLite",

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -83,6 +83,29 @@ def read_frames(
         lost.extend(timeline.losses(damaged))
 
 
+def read_stills(file: str | Path, times: Iterable[float]) -> Iterator[np.ndarray]:
+    """The frame on show at each of these seconds, which must not fall, at full size. The rest is not decoded."""
+    from av.video.reformatter import VideoReformatter
+
+    timeline, converter, size, levels = read_timeline(file), VideoReformatter(), None, None
+    waiting = deque(timeline.times[1:-1].searchsorted(np.fromiter(times, float) + ROUNDING).tolist())
+    needed, keyframes = np.zeros_like(timeline.damaged), np.append(0, timeline.keyframes)
+    for number in waiting:
+        needed[
+            keyframes[keyframes.searchsorted(max(0, number - MAX_REORDERED), "right") - 1] : number + MAX_REORDERED
+        ] = True
+    if not waiting:
+        return
+    for frame, number in _in_order(_decoded(file, np.zeros_like(needed), needed)):
+        if size is None:
+            size, levels = (frame.width, frame.height), _levels(timeline, frame)
+        while waiting and number >= waiting[0]:
+            waiting.popleft()
+            yield np.rot90(_rgb(converter, frame, size, levels), round(frame.rotation / 90))
+        if not waiting:
+            return
+
+
 def _on_show(timeline: Timeline, damaged: np.ndarray) -> Iterator[tuple["VideoFrame", float, float]]:
     """Each frame, with the times at which it appears and gives way. Those that are lost get marked in `damaged`."""
     failed = np.zeros_like(damaged)
@@ -105,7 +128,7 @@ def _on_show(timeline: Timeline, damaged: np.ndarray) -> Iterator[tuple["VideoFr
     yield shown, float(times[since]), timeline.seconds
 
 
-def _decoded(file: str | Path, failed: np.ndarray) -> Iterator["VideoFrame"]:
+def _decoded(file: str | Path, failed: np.ndarray, needed: np.ndarray | None = None) -> Iterator["VideoFrame"]:
     """Frames whose `pts` is their packet's number. A glitch is marked in `failed`, and costs only its own frames."""
     from av import FFmpegError
 
@@ -117,6 +140,8 @@ def _decoded(file: str | Path, failed: np.ndarray) -> Iterator["VideoFrame"]:
                 if number == len(failed):  # a recording that is still being written has grown
                     continue
                 packet.pts, number = number, number + (not packet.is_discard)
+                if needed is not None and not needed[packet.pts]:
+                    continue
             try:
                 yield from decoder.decode(packet)
             except FFmpegError:

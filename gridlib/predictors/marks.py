@@ -1,12 +1,13 @@
 """Photos with boxes or a label drawn on them, and timelines of videos."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
 import pandas as pd
 from matplotlib import colors, font_manager
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
 from gridlib.io.boxes import CORNERS
 from gridlib.io.images import ImageSource, read_image
@@ -15,6 +16,7 @@ CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Pin
 MIN_SIDE, MAX_SIDE = 480, 2400
 PALETTE, GREY = list(colors.TABLEAU_COLORS.values()), "#595959"
 MAX_HIDDEN = 0.1  # the share of a box that a label may cover, where the box leaves no room outside it
+STILLS_A_ROW, CAPTION = 6, 34  # the second in pixels
 MAX_LABELS = 200  # on one photo; any further boxes are told apart by their colour
 
 
@@ -141,3 +143,28 @@ def mark_timeline(rows: pd.DataFrame, classes: Sequence[str], seconds: float) ->
     axes.set(xlim=(0, seconds), ylim=(len(classes) - 0.5, -0.55), xlabel="seconds")
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     return Image.frombytes("RGBA", size, pixels).convert("RGB")
+
+
+def over_stills(
+    timeline: Image.Image, rows: pd.DataFrame, stills: Iterable[np.ndarray], classes: Sequence[str]
+) -> Image.Image:
+    """Under the timeline, each row's still with its label and start. A row with a box shows that, and what is near."""
+    side, names, font = timeline.width // STILLS_A_ROW, legible(classes), ImageFont.truetype(font_file(), 12)
+    lines = -(-len(rows) // STILLS_A_ROW)
+    sheet = Image.new("RGB", (timeline.width, timeline.height + lines * (side + CAPTION)), "white")
+    sheet.paste(timeline)
+    for number, (row, still) in enumerate(zip(rows.to_dict("records"), stills)):
+        picture, colour = Image.fromarray(still), colour_of(row["label"], classes)
+        if "xmin" in row:
+            box = np.array([row[corner] for corner in CORNERS])
+            centre, reach = (box[:2] + box[2:]) / 2, max(8, 0.7 * (box[2:] - box[:2]).max())
+            ImageDraw.Draw(picture).rectangle(box.tolist(), outline=colour, width=max(1, round(reach / 30)))
+            picture = picture.crop(tuple(np.concatenate([centre - reach, centre + reach]).clip(0, picture.size * 2)))
+        tile = Image.new("RGB", (side - 4, side + CAPTION), "white")
+        tile.paste(ImageOps.pad(picture, (side - 4, side - 4), color="white"))
+        who = f", track {row['track']}" if "track" in row else ""
+        caption = f"{' '.join(names[row['label']].split())}\n{timedelta(seconds=int(row['start']))}{who}"
+        ImageDraw.Draw(tile).text((2, side - 2), caption, "black", font)
+        line, place = divmod(number, STILLS_A_ROW)
+        sheet.paste(tile, (place * side + 2, timeline.height + line * (side + CAPTION)))
+    return sheet

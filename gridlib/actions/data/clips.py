@@ -83,8 +83,7 @@ def load_clips(
         every: for slow actions, one step of this many is kept. Its flow still spans one step.
     """
     names = tuple(classes or videos.classes)
-    rows = np.column_stack([videos.segments[["start", "end"]], videos.segments["label"].map(names.index)])
-    of_video = videos.segments.groupby("video").indices
+    rows = segment_rows(videos, names)
     read = read_pretrained_steps if sampling.person_detector or sampling.imagenet else read_steps
     if sampling.person_detector:  # each thread would miss the cache at once, and load a copy of its own
         pretrained.person_detector(sampling.person_detector)
@@ -97,10 +96,16 @@ def load_clips(
             folder = stored_folder(write_rows, thermal.thermal_steps, row["file"], row["first"], row["stop"], sampling)
         else:
             folder = stored_folder(write_rows, read, row["file"], sampling, every, *drawn)
-        segments = rows[of_video.get(row["video"], [])].astype(float)
-        return Clip(row["video"], folder, sampling.rate / every, segments, names)
+        return Clip(row["video"], folder, sampling.rate / every, rows[row["video"]], names)
 
     return list(in_threads(load, [row for _, row in videos.videos.iterrows()], "Reading videos"))
+
+
+def segment_rows(videos: Videos, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each video's actions, as `Clip.segments` has them."""
+    rows = np.column_stack([videos.segments[["start", "end"]], videos.segments["label"].map(classes.index)])
+    of_video = videos.segments.groupby("video").indices
+    return {video: rows[of_video.get(video, [])].astype(float) for video in videos.videos["video"]}
 
 
 def truth_of(clips: Sequence[Clip]) -> pd.DataFrame:

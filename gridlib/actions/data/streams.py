@@ -26,7 +26,7 @@ def extract_steps(
 ) -> Iterator[np.ndarray]:
     """The inputs of eq. 1 and 2, one record a frame. The operator is what moves, unless `people` has a box a frame."""
     track = OperatorTrack(patience=round(2 * sampling.rate) if people is None else 0)
-    for step, (frame, before, grey, elapsed) in enumerate(_frame_pairs(frames, sampling)):
+    for step, (frame, before, grey, elapsed) in enumerate(frame_pairs(frames, sampling)):
         height, width = grey.shape
         flow = without_camera_motion(optical_flow(before, grey))
         seen = moving_box(before, grey, flow) if people is None else None if np.isnan(people[step, 0]) else people[step]
@@ -42,7 +42,7 @@ def as_step(parts: Iterable[np.ndarray], box: np.ndarray, side: int) -> np.ndarr
     return np.array((np.dstack([_as_bytes(part, side) for part in parts]).transpose(2, 0, 1), box), step_type(side))
 
 
-def _frame_pairs(
+def frame_pairs(
     frames: Iterable[tuple[float, np.ndarray]], sampling: Sampling
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
     """Each frame, the two grey pictures that its flow is measured between, and the seconds from one to the other."""

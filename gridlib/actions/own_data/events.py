@@ -1,17 +1,18 @@
 """From a network's candidate segments to the rows that a user reads."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
 import pandas as pd
 
-from gridlib.actions.data.clips import Clip, truth_of
+from gridlib.actions.data.clips import Clip
 from gridlib.actions.data.streams import STREAMS
 
+T = TypeVar("T")
 NOISE = 4  # grey levels by which compression and a sensor may alter a pixel of the whole frame's stream
 MIN_BLANK = 2.0  # seconds. A shorter one is a fade, and a longer one a dead or covered camera
 MARGIN = 1.0  # seconds that an action may reach into a frozen stretch
@@ -43,18 +44,21 @@ def noting_changes(steps: Iterable[np.ndarray], changes: list[int]) -> Iterator[
         yield streams
 
 
-def noting_blanks(steps: Iterable[np.ndarray], rate: float, notes: list[str], file: Path) -> Iterator[np.ndarray]:
-    """Passes each step's streams on, and notes each long stretch in which the picture is one flat colour."""
+def is_blank(streams: np.ndarray) -> bool:
+    """Whether a step's picture is one flat colour."""
+    return np.ptp(streams[STREAMS["whole colour"]], (1, 2)).max() <= NOISE
+
+
+def noting(steps: Iterable[T], is_unseen: Callable[[T], bool], rate: float, notes: list[str], why: str) -> Iterator[T]:
+    """Passes each step on, and notes each long stretch of them in which nothing can be seen."""
     done = 0
-    for blank, stretch in groupby(
-        steps, lambda streams: np.ptp(streams[STREAMS["whole colour"]], (1, 2)).max() <= NOISE
-    ):
+    for unseen, stretch in groupby(steps, is_unseen):
         start = done
-        for streams in stretch:
+        for step in stretch:
             done += 1
-            yield streams
-        if blank and (done - start) / rate >= MIN_BLANK:
-            notes.append(f"{file}: the picture is blank from {start / rate:.1f} to {done / rate:.1f} s")
+            yield step
+        if unseen and (done - start) / rate >= MIN_BLANK:
+            notes.append(f"{why} from {start / rate:.1f} to {done / rate:.1f} s")
 
 
 def unfrozen(found: pd.DataFrame, changes: np.ndarray, still: Sequence[str] = ()) -> pd.DataFrame:
@@ -70,14 +74,19 @@ def unfrozen(found: pd.DataFrame, changes: np.ndarray, still: Sequence[str] = ()
     return trimmed[~moves | (first <= last)]
 
 
-def still_behaviours(clips: Sequence[Clip]) -> set[str]:
-    """Those, such as lying, of whose labelled time `unfrozen` would take away more than a tenth."""
+def changes_in(clip: Clip) -> np.ndarray:
+    """The seconds at which its picture changes."""
+    changes = list[int]()
+    deque(noting_changes(clip.streams, changes), maxlen=0)
+    return np.divide(changes, clip.rate)
+
+
+def still_behaviours(videos: Iterable[tuple[pd.DataFrame, np.ndarray]]) -> set[str]:
+    """Those, such as lying, of whose labelled time `unfrozen` would take over a tenth, from labels and changes."""
     whole, moving = pd.Series(dtype=float), pd.Series(dtype=float)
-    for clip in clips:
-        truth, changes = truth_of([clip]), list[int]()
-        deque(noting_changes(clip.streams, changes), maxlen=0)
+    for truth, changes in videos:
         whole = whole.add(_seconds(truth), fill_value=0)
-        moving = moving.add(_seconds(unfrozen(truth, np.divide(changes, clip.rate))), fill_value=0)
+        moving = moving.add(_seconds(unfrozen(truth, changes)), fill_value=0)
     return {label for label, seconds in whole.items() if moving.get(label, 0) < 0.9 * seconds}
 
 

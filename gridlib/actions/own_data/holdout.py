@@ -1,13 +1,16 @@
 """Which videos a recognizer is not taught, so that they can set its threshold and show what it forgets."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gridlib.actions.data.clips import Clip
 from gridlib.actions.own_data.exemplars import exemplars
+from gridlib.actions.own_data.labelled import IDLE
 from gridlib.actions.own_data.tasks import MAX_HELD_OUT, Task
 from gridlib.io import InputError, Videos
 from gridlib.io.problems import warn_about
@@ -20,15 +23,37 @@ def digest(file: Path) -> str:
         return hashlib.sha256(stream.read(2**20) + str(file.stat().st_size).encode()).hexdigest()[:16]
 
 
-def known_roles(tasks: Sequence[Task]) -> dict[str, bool]:
+def known_roles(tasks: Sequence[Any]) -> dict[str, bool]:
     """For the digest of each video in these tasks, whether it is held out."""
     return {key: held for task in tasks for key, held in task.roles.items()}
+
+
+def recordings(videos: Videos) -> tuple[pd.Series, str]:
+    """For each video, the group that it is held out with; and whether those are subjects, recordings or videos.
+
+    Names that differ only in their behaviour and their last number, as `walk/gate_3_1` and `run/gate_3_7` do, are one
+    recording. Either grouping serves only if it leaves each behaviour in two groups, as far as single videos would.
+    """
+    table = videos.videos.set_index("video", drop=False)
+    labels = "|".join(map(re.escape, sorted([*videos.classes, *IDLE], key=len, reverse=True)))
+    stems = [re.sub(labels, "", name.rpartition(".")[0] or name, flags=re.IGNORECASE) for name in table["video"]]
+    options = {"subjects": table["subject"].fillna(table["video"])} if "subject" in table else {}
+    options["recordings"] = pd.Series([re.sub(r"\d+(\D*)$", r"\1", stem) for stem in stems], table.index)
+
+    def spread(groups: pd.Series) -> pd.Series:
+        return videos.segments["video"].map(groups).groupby(videos.segments["label"]).nunique().clip(upper=2)
+
+    for what, groups in options.items():
+        merges = what == "subjects" or groups.nunique() < len(groups)
+        if merges and groups.nunique() > 1 and spread(groups).equals(spread(table["video"])):
+            return groups, what
+    return table["video"], "videos"
 
 
 def assign_roles(videos: Videos, tasks: Sequence[Task], seed: int) -> pd.DataFrame:
     """Each video's `digest`, and whether it is `held` out. An earlier task's choice stands, and then the table's own.
 
-    Otherwise a few videos are drawn, or whole subjects if the table names several.
+    Otherwise a few videos are drawn, or whole subjects or recordings if there are more than five.
     """
     table, earlier = videos.videos.set_index("video", drop=False), known_roles(tasks)
     digests = table["file"].map(digest)
@@ -36,7 +61,8 @@ def assign_roles(videos: Videos, tasks: Sequence[Task], seed: int) -> pd.DataFra
     if "split" in new and (new["split"] == "validation").any():
         held = new.index[new["split"] == "validation"]
     else:
-        groups = new["subject" if "subject" in new and new["subject"].nunique() > 5 else "video"]
+        groups = recordings(videos)[0][new.index]
+        groups = groups if groups.nunique() > 5 else new["video"]
         held = hold_out(groups, videos.where(video=new.index).segments.set_index("video")["label"], MAX_HELD_OUT, seed)
     return digests.to_frame("digest").assign(held=[earlier.get(key, video in held) for video, key in digests.items()])
 
@@ -50,7 +76,7 @@ def split(clips: list[Clip], held: pd.Series, window: int) -> tuple[list[Clip], 
     return taught, exemplars(tested, MAX_HELD_OUT, 2 * window)
 
 
-def untaught(videos: Videos, tasks: Sequence[Task]) -> tuple[Videos, list[str]]:
+def untaught(videos: Videos, tasks: Sequence[Any]) -> tuple[Videos, list[str]]:
     """The videos that none of the tasks trained on, under any name, and the others' files, which a warning names."""
     roles, table = known_roles(tasks), videos.videos
     fresh = table["file"].map(lambda file: roles.get(digest(file), True))

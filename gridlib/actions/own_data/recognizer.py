@@ -1,6 +1,7 @@
 """From videos and a table of their actions to a recognizer that can be used, scored, saved and taught more."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,15 @@ from PIL import Image
 from gridlib import io, metrics
 from gridlib.actions.base.network import ActionNetwork
 from gridlib.actions.base.segments import TIOUS, find_segments
-from gridlib.actions.base.settings import Settings, slim_settings
-from gridlib.actions.data.clips import load_clips
+from gridlib.actions.base.settings import Settings
+from gridlib.actions.data.clips import load_clips, truth_of
 from gridlib.actions.data.features import read_steps
 from gridlib.actions.own_data import holdout
 from gridlib.actions.own_data.events import (
+    changes_in,
+    is_blank,
     joined,
-    noting_blanks,
+    noting,
     noting_changes,
     one_row_each,
     still_behaviours,
@@ -27,14 +30,15 @@ from gridlib.actions.own_data.methods import METHODS
 from gridlib.actions.own_data.tasks import Task, held_out_ap, held_out_segments, trimmed
 from gridlib.actions.own_data.teaching import grown, pseudo_labelled, teach
 from gridlib.io.folders import absolute
+from gridlib.io.frames import read_stills
 from gridlib.io.problems import Problems
 from gridlib.io.timeline import read_timeline
-from gridlib.predictors.marks import mark_timeline
+from gridlib.predictors.marks import mark_timeline, over_stills
 from gridlib.predictors.model import Answers, Model, listed, readable
 from gridlib.training import seeded
 from gridlib.training.progress import progress
 
-USUAL_STEPS = 60  # in an action. Slower actions are read at a lower rate
+MAX_STILLS = 24  # under a timeline
 
 
 @dataclass(repr=False, eq=False)
@@ -62,7 +66,8 @@ class Recognizer(Model):
         """Find the actions in one video, or in a folder of them.
 
         Gives a row an action: `video`, `start` and `end` in seconds from the first frame, `label`, and `score` from 0
-        to 1. `min_score` replaces the threshold. `attrs["problems"]` names the files and stretches that were not seen.
+        to 1. isas-crew adds the person's `track`, and their box halfway through, in the video's pixels. `min_score`
+        replaces the threshold. `attrs["problems"]` names the files and stretches that were not seen.
         """
         return self.predict_files(videos, min_score)
 
@@ -104,7 +109,7 @@ class Recognizer(Model):
         tasks = trimmed([*self.tasks, task])
         scores = {"AP before": held_out_ap(self.network, self.classes, tasks)} if self.tasks else {}
         scores["AP after"] = held_out_ap(network, classes, tasks)
-        self.still = sorted({*self.still, *still_behaviours(clips)})
+        self.still = sorted({*self.still, *still_behaviours((truth_of([clip]), changes_in(clip)) for clip in clips)})
         self.threshold = metrics.best_threshold(*held_out_segments(network, classes, tasks))
         self.network, self.classes, self.tasks = network, classes, tasks
         steps_each = usual_seconds(videos) * self.settings.sampling.rate / self.every
@@ -118,25 +123,31 @@ class Recognizer(Model):
 
     def _answers(self, named: dict[Path, str], problems: Problems, min_score: float | None) -> Answers:
         least = self.least_score(min_score)
-        for file, (found, lost) in readable(self._find, dict(zip(named, named)), problems, "Videos"):
+        for file, (found, lost) in readable(
+            partial(self._find, min_score=least), {f: f for f in named}, problems, "Videos"
+        ):
             if lost:
                 problems.add(file, *lost)
-            found = one_row_each(found, least or self.threshold) if self.distinct else found
             rows = found[found["score"] >= least].assign(video=named[file])
             yield file, rows[self.columns].sort_values("start", ignore_index=True)
 
-    def _find(self, file: Path) -> tuple[pd.DataFrame, list[str]]:
+    def _find(self, file: Path, min_score: float) -> tuple[pd.DataFrame, list[str]]:
         seconds, rate = read_timeline(file).seconds, self.settings.sampling.rate / self.every
         lost, changes = list[str](), list[int]()
         steps = read_steps(file, self.settings.sampling, self.every, lost=lost)
         streams = (step["streams"] for step in progress(steps, file.name, total=round(seconds * rate)))
-        noted = noting_changes(noting_blanks(streams, rate, lost, file), changes)
+        noted = noting_changes(noting(streams, is_blank, rate, lost, f"{file}: the picture is blank"), changes)
         found = find_segments(self.network, noted, rate, self.classes, (0, seconds))
-        return joined(unfrozen(found, np.divide(changes, rate), self.still), self.slow, self.threshold), lost
+        found = joined(unfrozen(found, np.divide(changes, rate), self.still), self.slow, self.threshold)
+        return one_row_each(found, min_score or self.threshold) if self.distinct else found, lost
 
     def mark(self, file: Path, rows: pd.DataFrame) -> Image.Image:
-        """The video's timeline."""
-        return mark_timeline(rows, self.classes, read_timeline(file).seconds)
+        """The video's timeline, over a still from the middle of each of its surest events."""
+        shown = (
+            rows.nlargest(MAX_STILLS, "score").assign(middle=(rows["start"] + rows["end"]) / 2).sort_values("middle")
+        )
+        stills = read_stills(file, shown["middle"])
+        return over_stills(mark_timeline(rows, self.classes, read_timeline(file).seconds), shown, stills, self.classes)
 
     def summary(self) -> tuple[str, pd.DataFrame]:
         """The threshold, and each behaviour's AP on the held-out exemplars. Tasks go by number, as in a saved file."""
@@ -151,43 +162,3 @@ class Recognizer(Model):
     def __post_init__(self) -> None:
         sampling = replace(self.settings.sampling, person_detector=None, imagenet=None)  # a file names none to fetch
         self.settings = replace(self.settings, sampling=sampling)
-
-
-def train(
-    folder: str | Path,
-    table: str | Path | None = None,
-    method: str = "isas-lite",
-    seed: int = 0,
-    steps: int | None = None,
-) -> Recognizer:
-    """Learn the actions in a folder of videos. Some videos are held out, to set the threshold.
-
-    Args:
-        folder: the videos, in any subfolders.
-        table: a CSV or Excel file of `video`, `start`, `end` and `label`. Without one, each subfolder is a behaviour
-            that its videos show from start to end, and one named `background` shows none.
-        method: our "isas-lite", or "ISAS" or a baseline such as "TriDet", in its slim size.
-        seed: decides the starting weights, the batches, and what is held out.
-        steps: batches to train on. By default it grows with the footage.
-
-    >>> from gridlib.scenes.videos import save_mp4
-    >>> for name in ("a.mp4", "b.mp4"):
-    ...     save_mp4(Path(name), np.random.default_rng(ord(name[0])).integers(256, size=(50, 48, 64, 3), dtype="u1"))
-    >>> _ = Path("labels.csv").write_text("video,start,end,label\\na.mp4,1,3,climb\\nb.mp4,0,2,climb")
-    >>> recognizer = train(".", "labels.csv", steps=1)
-    >>> list(recognizer.predict("a.mp4").columns)
-    ['video', 'start', 'end', 'label', 'score']
-    """
-    if method not in METHODS:
-        raise ValueError(f"No method {method!r}. Choose from {', '.join(METHODS)}")
-    videos, settings = read_part(folder, table), slim_settings()
-    if videos.segments.empty:
-        raise io.InputError(f"{table or folder}: lists no action")
-    lengths = usual_seconds(videos)
-    # The quickest behaviour keeps at least eight steps.
-    every = max(1, int(settings.sampling.rate * min(lengths.mean() / USUAL_STEPS, lengths.min() / 8)))
-    with seeded(seed):
-        network = Recognizer.build(method, videos.classes, settings)
-    recognizer = Recognizer(method, network, settings, videos.classes, every)
-    recognizer._learn(videos, absolute(folder).name, seed, steps)
-    return recognizer

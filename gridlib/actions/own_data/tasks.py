@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
@@ -32,16 +33,21 @@ class Task:
 
 
 def held_out_ap(network: ActionNetwork, classes: Sequence[str], tasks: Sequence[Task]) -> pd.Series:
-    """By task and behaviour. NaN for a behaviour with too few examples to hold one out.
+    """By task and behaviour, on their held-out exemplars."""
+    return by_task(tasks, [metrics.segment_ap(*task.tested(network, classes), TIOUS) for task in tasks])
+
+
+def by_task(tasks: Sequence[Any], scores: Sequence[Any]) -> pd.Series:
+    """Each task's scores by behaviour, with NaN for one that had too few examples to hold one out.
 
     A task goes by its folder's name, or by its number if it has none or an earlier task has taken it.
     """
-    scores: dict[str, pd.Series] = {}
-    for number, task in enumerate(tasks, 1):
+    named: dict[str, pd.Series] = {}
+    for number, (task, own) in enumerate(zip(tasks, scores), 1):
         name = task.name or f"task {number}"
-        name += f" ({number})" * (name in scores)
-        scores[name] = metrics.segment_ap(*task.tested(network, classes), TIOUS).reindex(task.behaviours)
-    return pd.concat(scores, names=["task", "behaviour"])
+        name += f" ({number})" * (name in named)
+        named[name] = pd.Series(own, dtype=float).reindex(task.behaviours)
+    return pd.concat(named, names=["task", "behaviour"])
 
 
 def held_out_segments(

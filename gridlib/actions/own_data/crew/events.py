@@ -1,0 +1,57 @@
+"""From a track's chances to its events: each behaviour's stretches around its peaks, one row each."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import median_filter
+
+from gridlib.actions.base.segments import MIN_SCORE
+from gridlib.actions.own_data.crew.descriptions import STIR, Track
+from gridlib.actions.own_data.crew.footage import RATE
+from gridlib.actions.own_data.events import one_row_each, unfrozen
+from gridlib.io.boxes import CORNERS
+
+COLUMNS = {"start": float, "end": float, "label": str, "score": float, "track": int} | dict.fromkeys(CORNERS, float)
+SMOOTHING, MIN_PRESENT = 7, 3  # steps
+
+
+def stretches(chances: np.ndarray) -> Iterator[tuple[int, int, float]]:
+    """First step, stop and mean chance. A stretch reaches from its peak as far as the chance stays above half of it.
+
+    A lesser peak whose stretch would run into a higher one's is only that one's flank.
+    """
+    smooth, taken = median_filter(chances, SMOOTHING, mode="nearest"), np.zeros(len(chances), bool)
+    for peak in np.argsort(-smooth, kind="stable")[: (smooth >= MIN_SCORE).sum()]:
+        if taken[peak]:
+            continue
+        ends = np.flatnonzero(np.pad((smooth < smooth[peak] / 2) | taken, 1, constant_values=True)) - 1
+        before, stop = ends[ends.searchsorted(peak) - 1 :][:2]
+        if not taken[max(0, before) : stop + 1].any():
+            yield before + 1, stop, float(chances[before + 1 : stop].mean())
+        taken[before + 1 : stop] = True
+
+
+def events(track: Track, chances: np.ndarray, classes: Sequence[str], still: Collection[str]) -> pd.DataFrame:
+    """A row a candidate, with the person's box halfway through it. Only `still` behaviours need no movement."""
+    rows = []
+    for label, own in zip(classes, chances.T):
+        for first, stop, score in stretches(own):
+            there = first + np.flatnonzero(track.present[first:stop])
+            if len(there) >= MIN_PRESENT:
+                start, end = (track.first + first) / RATE, (track.first + stop) / RATE
+                box = track.boxes[there[np.abs(there - (first + stop - 1) / 2).argmin()]]
+                rows.append((start, end, label, score, track.number, *box))
+    return unfrozen(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), movements(track), list(still))
+
+
+def movements(track: Track) -> np.ndarray:
+    """The seconds at which the person moves or, in the margins, something near them."""
+    near, around = track.steps[:, STIR].T > 0
+    return track.times[np.where(track.present, near, around)]
+
+
+def found_in(tracks: Iterable[pd.DataFrame], min_score: float) -> pd.DataFrame:
+    """One video's rows, from those of its tracks. Each person's event keeps only its surest row."""
+    rows = [one_row_each(own, min_score) for own in tracks if len(own)]
+    return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)

@@ -1,0 +1,174 @@
+"""Training isas-crew's network, and cross-validating it over whole people or recordings."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gridlib import metrics
+from gridlib.actions.base.segments import TIOUS
+from gridlib.actions.own_data.crew.descriptions import LOOK
+from gridlib.actions.own_data.crew.events import events, found_in
+from gridlib.actions.own_data.crew.network import RandomWindows, TrackNetwork
+from gridlib.actions.own_data.crew.passages import CrewTask, Passage
+from gridlib.training import Schedule, fit, seeded
+
+FOLDS, PASSES, MIN_STEPS, MAX_STEPS = 4, 40, 300, 1500
+MIN_SHARE = 0.6  # of the likeliest person's chance, for another to be taught the same action
+MIN_GAIN = 0.01  # of mAP, for the detail to be read
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A passage, and what is known of it."""
+
+    passage: Passage
+    task: int
+    unknown: list[int]  # classes that its table does not speak of
+    held: bool  # it is never trained on
+    actors: np.ndarray  # (segments, tracks): who is taken to do each action
+
+    def allowed(self, n_classes: int) -> Iterator[np.ndarray]:
+        """For each track, as `TrackNetwork` takes it. Of two actions at once, the shorter is taught."""
+        for track, acts in zip(self.passage.tracks, self.actors.T):
+            allowed = np.zeros((len(track.steps), n_classes + 1), bool)
+            allowed[:, [*self.unknown, n_classes]] = True
+            for start, end, label in sorted(self.passage.segments[acts], key=lambda row: row[0] - row[1]):
+                allowed[(track.times >= start) & (track.times < end)] = np.arange(n_classes + 1) == label
+            yield allowed
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether two people are there at once during an action."""
+        return any(self._rivals(row).sum() > self.actors[row].sum() for row in range(len(self.actors)))
+
+    def assigned(self, chances: list[np.ndarray]) -> "Example":
+        """Each action goes to those who most seem to do it. A track with no rival at the time always keeps it."""
+        actors = self.actors.copy()
+        for row, (start, end, label) in enumerate(self.passage.segments):
+            during = (track.during(start, end) for track in self.passage.tracks)
+            scores = np.array([own[at, int(label)].sum() for own, at in zip(chances, during)])
+            actors[row] &= scores >= MIN_SHARE * (self._rivals(row) * scores).max(1, initial=0)
+        return replace(self, actors=actors)
+
+    def _rivals(self, row: int) -> np.ndarray:
+        """(tracks, tracks): whether the second is there for most of the first's part of this action."""
+        times = [set(track.times[track.during(*self.passage.segments[row, :2])]) for track in self.passage.tracks]
+        rivals = [[2 * len(own & other) > len(own) for other in times] for own in times]
+        return np.reshape(rivals, (len(times), len(times)))
+
+
+def examples_of(tasks: Sequence[CrewTask], classes: Sequence[str]) -> list[Example]:
+    """A table that never names a known behaviour does not say that it is absent. Nor, if a later table names it there."""
+    examples = []
+    for number, task in enumerate(tasks):
+        for passage in task.passages:
+            others = [one for at, one in enumerate(tasks) if passage.video in one.roles or at < number]
+            unnamed = {label for one in others for label in one.behaviours} - set(task.behaviours)
+            unknown = [classes.index(label) for label in sorted(unnamed)] if len(passage.segments) else []
+            examples.append(Example(passage, number, unknown, task.roles[passage.video], passage.candidates()))
+    return examples
+
+
+def trained(examples: Sequence[Example], n_classes: int, steps: int | None, seed: int) -> TrackNetwork:
+    """A new network, taught these examples."""
+    tracks = [track.steps for example in examples for track in example.passage.tracks]
+    batches = RandomWindows(tracks, [own for example in examples for own in example.allowed(n_classes)])
+    passes = PASSES * sum(map(len, tracks)) / batches.length / batches.batch_size
+    steps = steps or int(np.clip(passes, MIN_STEPS, MAX_STEPS))
+    with seeded(seed):
+        network = TrackNetwork(n_classes, tracks[0][:, LOOK].shape[1])
+    fit(network, batches, Schedule("adamw", 4e-3, steps=steps, weight_decay=0.1, clip=1), name="isas-crew", seed=seed)
+    return network
+
+
+def folds(examples: Sequence[Example], seed: int) -> list[list[Example]]:
+    """Whole recordings, each dealt to the fold that has least of its behaviours so far."""
+    by_recording: dict[str, list[Example]] = {}
+    for index in np.random.default_rng(seed).permutation(len(examples)):
+        by_recording.setdefault(examples[index].passage.recording, []).append(examples[index])
+    dealt: list[list[Example]] = [[] for _ in range(min(FOLDS, len(by_recording)))]
+    for own in sorted(by_recording.values(), key=len, reverse=True):
+        labels = set(_labels(own))
+        min(dealt, key=lambda fold: (sum(_labels(fold)[label] for label in labels), len(fold))).extend(own)
+    return dealt
+
+
+def _labels(examples: Sequence[Example]) -> Counter[int]:
+    return Counter(int(label) for example in examples for label in example.passage.segments[:, 2])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Each example's chances, a table a track, from a network that was not taught its recording."""
+
+    chances: dict[Example, list[np.ndarray]]
+    taught: Mapping[Example, Set[int]]  # the classes that this network knew
+    classes: Sequence[str]
+    still: Sequence[str]
+
+    @cached_property
+    def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """What is found and the truth, with `task` and `video`, for the classes that can be judged."""
+        found, truth = [], []
+        for number, (example, chances) in enumerate(self.chances.items()):
+            judged = [self.classes[label] for label in self.taught[example] - set(example.unknown)]
+            rows = (events(*pair, self.classes, self.still) for pair in zip(example.passage.tracks, chances))
+            for tables, table in ((found, found_in(rows, 0)), (truth, example.passage.truth(self.classes))):
+                tables.append(table[table["label"].isin(judged)].assign(task=example.task, video=str(number)))
+        return pd.concat(found, ignore_index=True), pd.concat(truth, ignore_index=True)
+
+    @cached_property
+    def score(self) -> float:
+        """The mAP."""
+        return metrics.segment_map(*self.tables, TIOUS)
+
+    def ap(self, task: int) -> pd.Series:
+        """For each behaviour that could be judged in this task."""
+        return metrics.segment_ap(*(table[table["task"] == task] for table in self.tables), TIOUS)
+
+
+def answered(network: TrackNetwork, examples: Sequence[Example]) -> dict[Example, list[np.ndarray]]:
+    """The network's chances for each track of each example."""
+    return {example: [network.chances(track.steps) for track in example.passage.tracks] for example in examples}
+
+
+def cross_validated(
+    examples: Sequence[Example], classes: Sequence[str], still: Sequence[str], steps: int | None, seed: int
+) -> tuple[Answers, bool] | None:
+    """The answers, and whether they are better with the detail. None if no action can be held out."""
+    chances: dict[bool, dict[Example, list[np.ndarray]]] = {False: {}, True: {}}
+    taught = {}
+    for fold in folds(examples, seed):
+        rest = [example for example in examples if example not in set(fold) and not example.held]
+        if any(example.actors.any() for example in rest):
+            network = trained(rest, len(classes), steps, seed)
+            taught |= dict.fromkeys(fold, set(_labels(rest)))
+            for detail in chances:
+                network.sees_detail.fill_(detail)
+                chances[detail] |= answered(network, fold)
+    if not any(known.intersection(_labels([example])) for example, known in taught.items()):
+        return None
+    plain, detailed = (Answers(own, taught, classes, still) for own in chances.values())
+    return (detailed, True) if detailed.score > plain.score + MIN_GAIN else (plain, False)
+
+
+def teach(
+    examples: Sequence[Example], classes: Sequence[str], still: Sequence[str], steps: int | None, seed: int
+) -> tuple[TrackNetwork, Answers | None]:
+    """A network that is taught everything, and what to expect of it.
+
+    Labels do not say who acts. At first everybody present is taught the action; the held-out answers then tell who.
+    """
+    validated = cross_validated(examples, classes, still, steps, seed)
+    if validated and any(example.is_ambiguous for example in examples):
+        chances = validated[0].chances
+        examples = [one.assigned(chances[one]) if one in chances else one for one in examples]
+        validated = cross_validated(examples, classes, still, steps, seed)
+    network = trained([example for example in examples if not example.held], len(classes), steps, seed)
+    answers, detail = validated or (None, True)
+    network.sees_detail.fill_(detail)
+    return network, answers
