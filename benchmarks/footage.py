@@ -68,7 +68,7 @@ def crews(folder, videos):
         save(folder / f"{number}.mp4", pictures)
         own = videos.where(video=[one.video for one in pair]).segments
         own = own.assign(video=f"{number}.mp4", end=own["end"].clip(upper=len(pictures) / 25))
-        tables.append(own[own["end"] - own["start"] > 0.5])
+        tables.append(own[own["end"] - own["start"] > 0.5])  # of an action that the end cuts, a scrap is not asked for
     pd.concat(tables).to_csv(folder / "labels.csv", index=False)
 
 

@@ -14,7 +14,9 @@ def parser(module, description):
 
 def note(options, table, dataset, method, case, scores, device=""):
     """`scores` are fractions, intervals, or in the unit that their name says."""
-    texts = (f"{name} {value:.4g}" if isinstance(value, int | float) else f"{name} {value}" for name, value in scores.items())
+    texts = (
+        f"{name} {value:.4g}" if isinstance(value, int | float) else f"{name} {value}" for name, value in scores.items()
+    )
     print(f"{case} ({method}): {', '.join(texts)}", flush=True)
     if options.record:
         results = Results(table, "benchmarks")

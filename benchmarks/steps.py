@@ -1,6 +1,6 @@
 """A few training steps of every method at a plan's size, on noise: does each fit the device, and what does a step cost?
 
-    python -m benchmarks.steps [PLAN] [WORD ...]
+python -m benchmarks.steps [PLAN] [WORD ...]
 """
 
 import argparse

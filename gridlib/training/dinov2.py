@@ -71,6 +71,14 @@ class FeatureExtractor(nn.Module):
         layers = self.dino(imagenet_scaled(images), output_hidden_states=True).hidden_states
         return torch.stack([self.dino.layernorm(layers[(len(layers) - 1) * n // 4].float()) for n in (2, 3, 4)], 1)
 
+    def middle_patches(self, images: Tensor) -> Tensor:
+        """Unit vectors (N, patches, width) from the middle layer, which knows texture and shape, at half the cost."""
+        with autocast(images.device):
+            tokens, layers = self.dino.embeddings(imagenet_scaled(images)), self.dino.encoder.layer
+            for layer in layers[: len(layers) // 2]:
+                tokens = layer(tokens)
+        return F.normalize(self.dino.layernorm(tokens[:, 1:].float()), dim=2)
+
     @property
     def width(self) -> int:
         """The length of a token."""

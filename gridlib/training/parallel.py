@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -27,3 +27,15 @@ def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> 
             yield waiting.popleft().result()
     finally:
         threads.shutdown(cancel_futures=True)  # an interrupt does not wait for work that has not begun
+
+
+def ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """The same items, of which another thread makes up to `count` before they are asked for."""
+    thread, end = ThreadPoolExecutor(1), object()
+    try:
+        waiting = deque[Future[Any]](thread.submit(next, items, end) for _ in range(count))
+        while (item := waiting.popleft().result()) is not end:
+            waiting.append(thread.submit(next, items, end))
+            yield item
+    finally:
+        thread.shutdown(cancel_futures=True)

@@ -27,7 +27,7 @@ STIR = slice(3 * CELLS + 6, 3 * CELLS + 8)  # the share that moves, of the perso
 SILHOUETTE = slice(STIR.stop, STIR.stop + CELLS)  # from -1 for background to 1 for the person
 LOOK = slice(SILHOUETTE.stop, None)  # DINOv2's mean over the silhouette
 
-LOOK_EVERY, LOOKS_A_BATCH = 4, 16  # in steps, while they move
+LOOK_EVERY, LOOKS_A_BATCH = 6, 16  # in steps, while they move
 MARGIN = 20  # steps kept before and after a track, since people label an action from its first shadow
 MAX_STEPS = 4096  # a longer track is given in pieces, so that memory stays flat
 

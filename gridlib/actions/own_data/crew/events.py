@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 from gridlib.actions.base.segments import MIN_SCORE
 from gridlib.actions.own_data.crew.descriptions import STIR, Track
 from gridlib.actions.own_data.crew.footage import RATE
+from gridlib.actions.own_data.crew.tracks import overlaps
 from gridlib.actions.own_data.events import one_row_each, unfrozen
 from gridlib.io.boxes import CORNERS
 
@@ -52,6 +53,18 @@ def movements(track: Track) -> np.ndarray:
 
 
 def found_in(tracks: Iterable[pd.DataFrame], min_score: float) -> pd.DataFrame:
-    """One video's rows, from those of its tracks. Each person's event keeps only its surest row."""
-    rows = [one_row_each(own, min_score) for own in tracks if len(own)]
-    return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
+    """One video's rows, from those of its tracks. An event keeps its surest row, also if two tracks are on one person.
+
+    Rows below `min_score` are left alone.
+    """
+    parts = [one_row_each(own, min_score) for own in tracks if len(own)]
+    if not parts:
+        return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
+    rows = pd.concat(parts).sort_values("score", ascending=False, ignore_index=True)
+    starts, ends, labels, boxes = (rows[column].to_numpy() for column in ("start", "end", "label", CORNERS))
+    kept = (rows["score"] < min_score).to_numpy(copy=True)
+    for row in np.flatnonzero(~kept):
+        shared = np.minimum(ends[:row], ends[row]) - np.maximum(starts[:row], starts[row])
+        same = np.flatnonzero(kept[:row] & (2 * shared > ends[row] - starts[row]))
+        kept[row] = not (overlaps(boxes[row, None], boxes[same[labels[same] == labels[row]]]) > 0.5).any()
+    return rows[kept]

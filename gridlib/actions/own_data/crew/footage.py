@@ -13,7 +13,7 @@ from gridlib.actions.data.sampling import Sampling
 from gridlib.actions.data.streams import frame_pairs
 
 RATE = 12.5  # steps a second
-MAX_SIDE, CHANGE_SIDE = 960, 240  # pixels: of a frame, and of the picture in which movement is looked for
+MAX_SIDE, CHANGE_SIDE = 640, 240  # pixels: of a frame, and of the picture in which movement is looked for
 MAX_BLACK, MIN_STRETCHED, MIDDLE_GREY, DARK = 16, 16, 0.42, 32
 CAMERA_SIDE, CAMERA_POINTS = 128, 16
 
@@ -44,8 +44,12 @@ class Frame:
     def moving(self) -> np.ndarray:
         """(K, 4): a box around each patch that changes by more than the camera and the noise explain, largest first."""
         scale = min(1, CHANGE_SIDE / self.size.max())
-        before, after = (cv2.blur(_resized(grey, scale), (3, 3)) for grey in (self.before, self.grey))
-        laid = cv2.warpAffine(before, self.camera * (1, 1, scale), after.shape[::-1], after.copy(), 1, 5)
+        size = (self.size * scale).round().clip(1).astype(int).tolist()
+        small = (cv2.resize(_halved(grey), size, interpolation=cv2.INTER_AREA) for grey in (self.before, self.grey))
+        before, after = (cv2.blur(grey, (3, 3)) for grey in small)
+        laid = cv2.warpAffine(
+            before, self.camera * (1, 1, scale), after.shape[::-1], after.copy(), borderMode=cv2.BORDER_TRANSPARENT
+        )
         near = np.ones((3, 3), np.uint8)  # an edge may be a pixel off
         change = cv2.max(cv2.subtract(after, cv2.dilate(laid, near)), cv2.subtract(cv2.erode(laid, near), after))
         change = cv2.blur(cv2.addWeighted(change, 1, cv2.absdiff(after, laid), 0.3, 0), (5, 5))
@@ -94,7 +98,12 @@ def denoised(picture: np.ndarray) -> np.ndarray:
 def camera_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """(2, 3): the shift, turn and zoom that most of the picture agrees on."""
     size, every = np.array(before.shape[::-1]), CAMERA_SIDE // CAMERA_POINTS
-    flow = optical_flow(before, after, CAMERA_SIDE)[every // 2 :: every, every // 2 :: every].reshape(-1, 2) * size
+    flow = (
+        optical_flow(_halved(before), _halved(after), CAMERA_SIDE)[every // 2 :: every, every // 2 :: every].reshape(
+            -1, 2
+        )
+        * size
+    )
     points = (np.mgrid[:CAMERA_POINTS, :CAMERA_POINTS][::-1].reshape(2, -1).T + 0.5) / CAMERA_POINTS * size
     found, _ = cv2.estimateAffinePartial2D(points, points + flow, method=cv2.LMEDS, maxIters=100)
     return np.eye(2, 3) if found is None else found
@@ -111,6 +120,7 @@ def crop(picture: np.ndarray, box: np.ndarray, size: ArrayLike) -> np.ndarray:
     return cv2.resize(part, sides.tolist(), interpolation=cv2.INTER_AREA)
 
 
-def _resized(picture: np.ndarray, scale: float) -> np.ndarray:
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+def _halved(grey: np.ndarray) -> np.ndarray:
+    """If it is large. Shrinking by two is many times quicker than by an odd ratio."""
+    is_large = max(grey.shape) >= 2 * CHANGE_SIDE and min(grey.shape) > 1
+    return cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) if is_large else grey

@@ -15,7 +15,7 @@ from gridlib.io.timeline import read_timeline
 from gridlib.training import stored
 from gridlib.training.dinov2 import FeatureExtractor
 from gridlib.training.fingerprint import fingerprint
-from gridlib.training.parallel import in_threads
+from gridlib.training.parallel import ahead, in_threads
 from gridlib.training.progress import progress
 
 MIN_RANGE = 10  # grey levels. With fewer, the detector finds nobody
@@ -36,7 +36,7 @@ class Observer(nn.Module):
 
     def tracks(self, file: Path, lost: list[str] | None = None) -> Iterator[Track]:
         """Everybody in the video. `lost` gets a sentence for each stretch in which nobody could have been seen."""
-        frames: Iterable[Frame] = footage(read_frames(file, RATE, MAX_SIDE, lost))
+        frames: Iterable[Frame] = ahead(footage(read_frames(file, RATE, MAX_SIDE, lost)), 32)
         if lost is not None:
             frames = progress(frames, file.name, total=round(read_timeline(file).seconds * RATE))
             frames = noting(frames, lambda frame: frame.range < MIN_RANGE, RATE, lost, f"{file}: {UNSEEN}")

@@ -36,7 +36,8 @@ MIN_FOUND = 0.5  # the share of each behaviour's actions in which somebody must 
 THRESHOLDS = 0.25, 0.6  # a score is a chance, so a best cut far from the middle is the luck of a few actions
 GROUPS = {
     "subjects": "Each of the {} subjects was scored by a network that was not taught them.",
-    "recordings": "Each of the {} recordings, told by the videos' names, was scored by a network that was not taught it.",
+    "recordings": "Each of the {} recordings, told by the videos' names, was scored by a network that was not "
+    "taught it.",
     "videos": "Each of the {} videos was scored by a network that was not taught it. If they share people or places, "
     "it will do worse on new ones; a `subject` column would show how much.",
 }

@@ -14,6 +14,7 @@ from gridlib.actions.own_data.crew.descriptions import LOOK
 from gridlib.actions.own_data.crew.events import events, found_in
 from gridlib.actions.own_data.crew.network import RandomWindows, TrackNetwork
 from gridlib.actions.own_data.crew.passages import CrewTask, Passage
+from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.training import Schedule, fit, seeded
 
 FOLDS, PASSES, MIN_STEPS, MAX_STEPS = 4, 40, 300, 1500
@@ -62,7 +63,10 @@ class Example:
 
 
 def examples_of(tasks: Sequence[CrewTask], classes: Sequence[str]) -> list[Example]:
-    """A table that never names a known behaviour does not say that it is absent. Nor, if a later table names it there."""
+    """A table that never names a known behaviour does not say that it is absent.
+
+    Nor does one that a later table, for the same video, adds a behaviour to.
+    """
     examples = []
     for number, task in enumerate(tasks):
         for passage in task.passages:
@@ -117,7 +121,7 @@ class Answers:
         for number, (example, chances) in enumerate(self.chances.items()):
             judged = [self.classes[label] for label in self.taught[example] - set(example.unknown)]
             rows = (events(*pair, self.classes, self.still) for pair in zip(example.passage.tracks, chances))
-            for tables, table in ((found, found_in(rows, 0)), (truth, example.passage.truth(self.classes))):
+            for tables, table in ((found, found_in(rows, UNINFORMED)), (truth, example.passage.truth(self.classes))):
                 tables.append(table[table["label"].isin(judged)].assign(task=example.task, video=str(number)))
         return pd.concat(found, ignore_index=True), pd.concat(truth, ignore_index=True)
 
@@ -146,7 +150,7 @@ def cross_validated(
         rest = [example for example in examples if example not in set(fold) and not example.held]
         if any(example.actors.any() for example in rest):
             network = trained(rest, len(classes), steps, seed)
-            taught |= dict.fromkeys(fold, set(_labels(rest)))
+            taught |= dict.fromkeys(fold, frozenset(_labels(rest)))
             for detail in chances:
                 network.sees_detail.fill_(detail)
                 chances[detail] |= answered(network, fold)

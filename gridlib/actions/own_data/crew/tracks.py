@@ -19,7 +19,7 @@ SURE, SURE_IF_MOVING = 0.9, 0.6  # the confidence that starts a track
 TRUNK_SIDE, REACH = 40, 16  # a person is matched at this size in pixels, and this far around
 MIN_LIKENESS = 0.25
 # All in steps. The detector looks once in LOOK_EVERY on average, however busy the scene, and may save up a few looks.
-LOOK_EVERY, SAVED_LOOKS, CHANCE_EVERY = 10, 8, 3
+LOOK_EVERY, SAVED_LOOKS, CHANCE_EVERY = 15, 12, 3
 WHILE_MOVING, WHILE_STILL, IN_DOUBT = 9, 125, 6
 LAG = 40  # a step's boxes are final this much later, since a look also corrects the past
 MAX_MISSES = 4
@@ -36,6 +36,7 @@ class Person:
     portrait: np.ndarray  # as they were seen
     alike: int  # the last step at which their box still showed that
     misses: int = 0
+    streak: int = 0  # looks in a row that found them where they were expected
     moved: bool = False  # since then
     shift: np.ndarray = field(default_factory=lambda: np.zeros(4))  # of their box, in the last step
 
@@ -117,7 +118,7 @@ class Tracker:
     def _patience(self, person: Person) -> int:
         if person.misses or person.alike < self.step - 1:
             return IN_DOUBT
-        return WHILE_MOVING if person.moved else 2 * WHILE_STILL
+        return WHILE_MOVING * min(3, 1 + person.streak // 5) if person.moved else 2 * WHILE_STILL
 
     def look(self, area: np.ndarray) -> None:
         """Run the detector on this part of the newest frame, and bring the tracks there up to date."""
@@ -151,6 +152,7 @@ class Tracker:
         since = max(person.seen, self.step - LAG)
         for step in range(since + 1, self.step + 1):
             person.boxes[step] = person.boxes[step] + error * (step - since) / (self.step - since)
+        person.streak = (person.streak + 1) * (person.alike >= self.step - 1 and not person.misses)
         person.seen = person.looked = person.alike = self.step
         person.portrait, person.misses, person.moved = portrait_of(person.boxes[self.step], frame), 0, False
 
