@@ -8,6 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from lxml import etree
+from lxml.builder import E
+
+from gridlib.io.boxes import CORNERS
+
 
 @contextmanager
 def empty_store() -> Iterator[None]:
@@ -25,3 +30,12 @@ def copies(folder: Path, sources: list[Path], count: int) -> None:
         else:
             (folder / source.parent.name).mkdir(exist_ok=True)
             shutil.copy(source, folder / source.parent.name / f"{number}{source.suffix}")
+
+
+def write_voc(file: Path, boxes) -> None:
+    """A label file, as LabelImg writes it."""
+    objects = (
+        E.object(E.name(box["label"]), E.bndbox(*(E(corner, str(box[corner])) for corner in CORNERS)))
+        for box in boxes.to_dict("records")
+    )
+    file.write_bytes(etree.tostring(E.annotation(*objects)))

@@ -8,6 +8,7 @@ from typing import Any
 MODELS = {
     "classifier": "fewshot.Classifier",
     "detector": "change.ChangeDetector",
+    "few-pair detector": "change.FewPairDetector",
     "recognizer": "actions.Recognizer",
     "crew recognizer": "actions.CrewRecognizer",
 }

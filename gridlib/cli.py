@@ -125,17 +125,18 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--method", metavar="NAME", help="a paper's method or a baseline, in place of our recipe")
     train.add_argument("--seed", type=int, metavar="N", help="0 by default")
     train.add_argument("--steps", type=int, metavar="N", help="for pairs and videos; by default it grows with the data")
-    train.add_argument("--backbone", metavar="DIR", help="for photos and videos: a DINOv2 in place of the download")
+    train.add_argument("--backbone", metavar="DIR", help="a DINOv2 in place of the download")
     train.add_argument("--detector", metavar="DIR", help="for videos: a DETR in place of the download")
     train.set_defaults(run=_train)
 
     predict = commands.add_parser("predict", help="run a saved model on photos, pairs or videos")
     evaluate = commands.add_parser("evaluate", help="score a saved model on labelled photos, pairs or videos")
-    compare = commands.add_parser("compare", help="find what changed since the reference photos, with no model")
+    compare = commands.add_parser("compare", help="find what changed since the reference photos, with no training")
     for command, run in ((predict, _predict), (evaluate, _evaluate)):
         command.add_argument("model", type=Path, metavar="MODEL", help="a file that `train` or `save` wrote")
         command.set_defaults(run=run)
     compare.set_defaults(run=_predict, model=None)
+    compare.add_argument("--backbone", metavar="DIR", help="a DINOv2 in place of the download; `none` for pixels alone")
     evaluate.add_argument("source", type=Path, metavar="DATA", help="a folder such as `train` takes")
     for command in (predict, evaluate, compare):
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="for report.html and the tables")
@@ -243,15 +244,15 @@ def _labelled(options: argparse.Namespace, is_video: bool) -> list[Path]:
     return [options.source, table] if table else [options.source]
 
 
-def _load(file: Path | None) -> Any:
+def _load(file: Path | None, backbone: str | None = None) -> Any:
     """The model, or with no file the comparison."""
     gc.disable()  # a third of the start would go to searching the libraries' own objects for garbage, again and again
     try:
         if file:
             return gridlib.load(file)
-        from gridlib.change.own_data.comparison import Comparison
+        from gridlib.change.own_data.comparison import BACKBONE, Comparison, extractor_or_none
 
-        return Comparison()
+        return Comparison(extractor_or_none(None if backbone == "none" else backbone or BACKBONE))
     finally:
         from gridlib.training.device import keep_freed_memory
 
@@ -273,10 +274,10 @@ def _evaluate(options: argparse.Namespace) -> int:
 
 
 def _predict(options: argparse.Namespace) -> int:
-    model = _load(options.model)
+    model = _load(options.model, getattr(options, "backbone", None))
     if not options.reference and not options.ignore:
         return _report(model, options, options.min_score)
-    if options.model and model.kind != "detector":
+    if options.model and not model.kind.endswith("detector"):
         raise ValueError(f"--reference and --ignore are for a detector, and {options.model} holds a {model.kind}")
     for box in options.ignore:
         options.notes.append("Passed over in every photo: the area from ({:g}, {:g}) to ({:g}, {:g}).".format(*box))

@@ -9,10 +9,12 @@ from gridlib.change.data.pairs import PairSet, load_pairs
 from gridlib.change.data.registration import register
 from gridlib.change.experiments.trials import Trial, facts, load_splits, trial, tuned
 from gridlib.change.own_data.comparison import compare
-from gridlib.change.own_data.detector import ChangeDetector, train
+from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.fast import accelerated
+from gridlib.change.own_data.few import FewPairDetector
 from gridlib.change.own_data.lite import CAGLite
 from gridlib.change.own_data.methods import named
+from gridlib.change.own_data.recipes import train
 from gridlib.training.trials import Splits
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "CAGNet",
     "ChangeDetector",
     "Detector",
+    "FewPairDetector",
     "MissingExtra",
     "PairSet",
     "Settings",

@@ -15,7 +15,7 @@ from gridlib.io.folders import absolute
 from gridlib.io.problems import InputError, Problems, warn_about
 from gridlib.predictors.checklist import Checklist, account_for, inputs
 from gridlib.predictors.files import Facts, Tensors, write_model
-from gridlib.predictors.packing import packed, unpacked
+from gridlib.predictors.packing import packed, under, unpacked
 from gridlib.training.parallel import in_threads
 
 T = TypeVar("T")
@@ -60,8 +60,7 @@ class Model(ABC):
     @classmethod
     def restore(cls, facts: Facts, tensors: Tensors) -> Self:
         """The model whose fields `save` wrote."""
-        weights = {name[len("network.") :]: value for name, value in tensors.items() if name.startswith("network.")}
-        return unpacked(cls, facts, tensors, network=cls.network_from(facts, weights))
+        return unpacked(cls, facts, tensors, network=cls.network_from(facts, under("network", tensors)))
 
     @classmethod
     def network_from(cls, facts: Facts, weights: Tensors) -> nn.Module:

@@ -32,6 +32,11 @@ def packed(value: Any, tensors: Tensors, place: str = "") -> Any:
     return value
 
 
+def under(place: str, tensors: Tensors) -> Tensors:
+    """The weights that `packed` put at this place, by their own names."""
+    return {name.removeprefix(f"{place}."): value for name, value in tensors.items() if name.startswith(f"{place}.")}
+
+
 def unpacked(kind: Any, facts: Any, tensors: Tensors, place: str = "", **ready: Any) -> Any:
     """The reverse, guided by the type `kind`. A field that the file lacks gets its default, or its `ready` value."""
     if place in tensors:

@@ -1,25 +1,37 @@
-"""What changed between two photos, with no training and no download."""
+"""What changed between two photos, with no training."""
 
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, NoReturn
 
-import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from gridlib.change.data.alignment import AlignedPair
-from gridlib.change.own_data.change_map import SLACK, USUAL_SIDE, change_map
+from gridlib.change.own_data.change_map import USUAL_SIDE, change_map
 from gridlib.change.own_data.colours import comparable
-from gridlib.change.own_data.overlaps import distinct
+from gridlib.change.own_data.novelty import novelty
+from gridlib.change.own_data.overlaps import distinct, is_nested
 from gridlib.change.own_data.pair_model import PairModel
+from gridlib.change.own_data.proposals import NOVEL, PATCHES, propose
+from gridlib.change.own_data.regions import LEVELS, Regions
 from gridlib.change.own_data.scales import scaled
-from gridlib.io import ImageSource
+from gridlib.io import ImageSource, InputWarning
 from gridlib.io.boxes import CORNERS
+from gridlib.training.dinov2 import BACKBONE, FeatureExtractor
+from gridlib.training.pretrained import ModelUnavailable
 
 THRESHOLD = 0.45
 MAX_SIDE = 2800  # at which a change of 30 pixels in 24 megapixels still spans 14
-LEVELS = (1, 1.6, 2.5, 4)
 FAINT = 1.1  # what is left of uneven light is wide, but no stronger than this
+# The log-odds that a proposal is a change, fitted on the design scenes. Most telling is its stability: an object
+# gives the same box at every level of both maps, and leaves or a shadow do not.
+WEIGHTS, BIAS = {"stability": 3.3, "area": 0.6, "novelty": 0.65}, -6.4
+CLOSE_UP_PATCHES, MIN_CLOSE_UP = 49, 0.35  # the second is the score from pixels that earns a close-up
 
 
 def compare(
@@ -27,11 +39,13 @@ def compare(
     inspection: ImageSource | None = None,
     min_score: float | None = None,
     ignore: ArrayLike = (),
+    backbone: str | Path | None = BACKBONE,
 ) -> pd.DataFrame:
     """Box what changed between two photos, a reference and a folder of photos, or in a folder of locations.
 
     A photo is a path, a PIL image or an (H, W, 3) array. `min_score`, from 0 to 1, takes the threshold's place.
     `ignore` has the `(xmin, ymin, xmax, ymax)` of each area to pass over, in the inspection photo's pixels.
+    `backbone` is a DINOv2's name or folder. With None, or if the default cannot be had, only pixels are compared.
 
     Returns a row a box: `label` (always "change"), `score` and corners in those pixels, and `file` for a folder.
     `attrs["problems"]` lists what was not checked.
@@ -40,12 +54,31 @@ def compare(
     >>> reference = scenes.draw_intrusions(0)[0]
     >>> today = reference.copy()
     >>> today[100:140, 60:120] = 255, 0, 255
-    >>> len(compare(reference, today)), len(compare(reference, today, ignore=[(50, 90, 130, 150)]))
-    (1, 0)
+    >>> [len(compare(reference, today, ignore=areas, backbone=None)) for areas in ([], [(50, 90, 130, 150)])]
+    [1, 0]
     """
-    return Comparison().predict(reference, inspection, min_score, ignore)
+    return Comparison(extractor_or_none(backbone)).predict(reference, inspection, min_score, ignore)
 
 
+def extractor_or_none(backbone: str | Path | None = BACKBONE) -> FeatureExtractor | None:
+    """The default is loaded once. That it cannot be had is only a warning."""
+    if backbone != BACKBONE:
+        return None if backbone is None else FeatureExtractor.pretrained(backbone)
+    if isinstance(found := _default_extractor(), ModelUnavailable):
+        warnings.warn(f"Working from pixels alone, so leaves and shadows count for more. {found}", InputWarning, 3)
+        return None
+    return found
+
+
+@cache
+def _default_extractor() -> FeatureExtractor | ModelUnavailable:
+    try:
+        return FeatureExtractor.pretrained()
+    except ModelUnavailable as error:
+        return error
+
+
+@dataclass(repr=False, eq=False)
 class Comparison(PairModel):
     """`compare` with the interface of a trained model, so that the same commands and reports serve it."""
 
@@ -53,25 +86,42 @@ class Comparison(PairModel):
     classes = ["change"]  # noqa: RUF012
     threshold = THRESHOLD
 
+    extractor: FeatureExtractor | None = None
+
     def align(self, *job: Any) -> AlignedPair:
         """The aligned pair, without any colour that only one photo has."""
         return comparable(super().align(*job))
 
     def find(self, pair: AlignedPair, min_score: float) -> pd.DataFrame:
-        """The patches of the change map, at several scales and levels."""
+        """The regions of the change map, at several scales and levels. DINOv2 has a say in each, if it is there."""
         side, found = max(pair.photos[1].shape[:2]), []
         coarsest, finest = min(1, USUAL_SIDE / side), min(1, MAX_SIDE / side)
         for scale in np.geomspace(coarsest, finest, 1 + round(np.log(finest / coarsest) / np.log(3))):
             pixels, back = scaled(pair.photos, scale)
             changes = change_map(pixels[0], pixels[1], pair.covered(pixels.shape[1:3]))
             found += [patches(changes, level) * [*back, 1] for level in LEVELS]
-        rows = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score"]).assign(label="change")
-        rows = rows.loc[rows["score"] >= min_score, self.columns[1:]]
-        return distinct(rows, lambda shared, first, second: shared > 0.5 * min(first, second))
+        boxes = np.concatenate(found)
+        if self.extractor is None:
+            return self._distinct(boxes, min_score)
+        proposals = propose(pair, self.extractor)
+        judged = np.column_stack(
+            [proposals.boxes, expit(proposals.evidence[list(WEIGHTS)] @ pd.Series(WEIGHTS) + BIAS)]
+        )
+        # What is smaller than a patch of the whole photo gets a close-up, unless it is part of something larger.
+        patch = (pair.photos[1][..., 0].size / PATCHES) ** 0.5
+        small = boxes[((boxes[:, 2:4] - boxes[:, :2]).prod(1) < patch**2) & (boxes[:, 4] >= MIN_CLOSE_UP)]
+        sure = judged[judged[:, 4] >= THRESHOLD] + (0, 0, 0, 0, 1)
+        alone = self._distinct(np.vstack([sure, small]), 0).query("score <= 1")[[*CORNERS, "score"]].to_numpy(float)
+        return self._distinct(np.vstack([judged, *(close_up(self.extractor, pair, box) for box in alone)]), min_score)
+
+    def _distinct(self, boxes: np.ndarray, min_score: float) -> pd.DataFrame:
+        rows = pd.DataFrame(boxes, columns=[*CORNERS, "score"]).assign(label="change")
+        return distinct(rows.loc[rows["score"] >= min_score, self.columns[1:]], is_nested)
 
     def summary(self) -> tuple[str, pd.DataFrame]:
         """A sentence, and an empty table: nothing was trained, so nothing was held out."""
-        return f"A comparison of pixels, with no training and a threshold of {self.threshold:.2f}.", pd.DataFrame()
+        what = "pixels" if self.extractor is None else "pixels and of DINOv2's features"
+        return f"A comparison of {what}, with no training and a threshold of {self.threshold:.2f}.", pd.DataFrame()
 
     @classmethod
     def build(cls, *_: object) -> NoReturn:
@@ -81,17 +131,18 @@ class Comparison(PairModel):
 
 def patches(changes: np.ndarray, level: float) -> np.ndarray:
     """(K, 5): the corners and score of each patch above `level`. Large, solid ones in calm surroundings score best."""
-    mask = (cv2.GaussianBlur(changes, (0, 0), 1) > level).view(np.uint8)
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(mask, cv2.MORPH_CLOSE, SLACK, iterations=2)
-    )
-    ring = np.where(labels, 0, cv2.dilate(labels.astype(np.float32), SLACK, iterations=6)).astype(np.int32)
-    inside, around = (
-        np.bincount(part[own], changes[own] ** 0.7, count) / np.bincount(part[own], minlength=count).clip(1)
-        for part, own in ((labels, labels > 0), (ring, ring > 0))
-    )
-    area, filled = boxes[:, 4], boxes[:, 4] / boxes[:, 2:4].prod(1).clip(1)
+    regions = Regions(changes, level)
+    inside, around = regions.means(changes**0.7)
     # Dividing by the level favours a whole object over its most striking part.
-    strength = (inside - around.clip(FAINT)).clip(0) * (np.minimum(area, 3000) * filled / level) ** 0.3
-    corners = np.column_stack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:4]])
-    return np.column_stack([corners, strength / (strength + 9)])[1:]
+    strength = (inside - around.clip(FAINT)).clip(0) * (np.minimum(regions.areas, 3000) * regions.filled / level) ** 0.3
+    return np.column_stack([regions.boxes, strength / (strength + 9)])
+
+
+def close_up(extractor: FeatureExtractor, pair: AlignedPair, box: np.ndarray) -> np.ndarray:
+    """The corners and score of a small patch of change, with less score if it looks to DINOv2 as it did before."""
+    centre, reach = (box[:2] + box[2:4]) / 2, max(16, 2 * (box[2:4] - box[:2]).max())
+    (left, top), (right, bottom) = (centre - reach).clip(0).astype(int), (centre + reach).astype(int)
+    photos = np.stack([photo[top:bottom, left:right] for photo in pair.photos])
+    distance = novelty(extractor, photos, np.ones(photos.shape[1:3]), CLOSE_UP_PATCHES).distance
+    odds = box[4] / (1 - box[4]) * min(1, (distance.max() - np.quantile(distance, 0.3)) / NOVEL) ** 2
+    return np.append(box[:4], odds / (1 + odds))

@@ -10,26 +10,21 @@ import pandas as pd
 import torch
 
 from gridlib import io, metrics
-from gridlib.change.base.detector import Detector, trained
-from gridlib.change.base.settings import Settings, lite_settings, slim_settings
-from gridlib.change.data.alignment import NO_BOXES, AlignedPair, align
+from gridlib.change.base.detector import Detector
+from gridlib.change.base.settings import Settings
+from gridlib.change.data.alignment import AlignedPair
 from gridlib.change.data.pairs import photo_files
 from gridlib.change.own_data.graph import Graph
 from gridlib.change.own_data.lite import CAGLite
 from gridlib.change.own_data.methods import named
 from gridlib.change.own_data.pair_model import Jobs, PairModel
-from gridlib.change.own_data.places import held_out_photos, places
-from gridlib.change.own_data.scales import choose_scales, scan, training_tiles
-from gridlib.io.images import image_size
-from gridlib.io.problems import Problems, warn_about
+from gridlib.change.own_data.scales import scan
+from gridlib.io.problems import warn_about
 from gridlib.metrics.matching import Thresholds
-from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.predictors.export import write_onnx
-from gridlib.predictors.model import readable
 from gridlib.predictors.packing import UNSAVED
 from gridlib.training.parallel import in_threads
 
-STEPS_A_DEFECT, MIN_STEPS, MAX_STEPS = 15, 2000, 8000
 MIN_PLACES = 5  # held out, for an interval
 
 
@@ -65,12 +60,12 @@ class ChangeDetector(PairModel):
         """
         pairs = io.read_locations(folder)
         files, known = list(pairs.photos["file"]), set(self.taught)
-        taught = [file for file, digest in zip(files, _digests(files)) if digest in known]
+        taught = [file for file, digest in zip(files, digests(files)) if digest in known]
         if taught == files:
             raise io.InputError(f"{folder}: the detector was taught all these photos; score it on others")
         warn_about("Photos left out because the detector was taught them", taught)
         pairs = pairs.where(file=set(files) - set(taught))
-        report = self._report(self._candidates(photo_files(pairs)), pairs)
+        report = self._report(self.candidates(photo_files(pairs)), pairs)
         report.attrs["left out"] = list(map(str, taught))
         return report
 
@@ -80,7 +75,9 @@ class ChangeDetector(PairModel):
         Both are (H, W, 3) bytes of any size. The metadata has `classes`, `threshold`, `scales` and `usual_side`.
         """
         if not isinstance(self.network, CAGLite):
-            raise ValueError(f"Only cag-lite can be exported, and this detector is {self.method}")
+            raise ValueError(
+                f"Only cag-lite can be exported, and this detector is {self.method}; train with that method"
+            )
         pair = {name: torch.zeros(150, 200, 3, dtype=torch.uint8) for name in ("reference", "photo")}
         facts = {name: getattr(self, name) for name in ("classes", "threshold", "scales", "usual_side")}
         write_onnx(file, Graph(self.network, self.threshold), pair, ["boxes", "scores", "labels"], facts, any_size=True)
@@ -94,7 +91,26 @@ class ChangeDetector(PairModel):
         network = self.fast_network or self.network
         return scan(network, pair.photos, sorted(scales, reverse=True), self.classes, min_score)
 
-    def _candidates(self, jobs: Jobs) -> pd.DataFrame:
+    def calibrate(self, found: pd.DataFrame, tested: io.Pairs, place: pd.Series, is_new: bool) -> None:
+        """Set the threshold and the report, from what was `found` in pairs that were held out.
+
+        `place` has every photo's, and `is_new` says that their places were held out whole.
+        """
+        if tested.boxes["difficult"].all():
+            warn_about("Too few defects to hold one out, so the detector's score is unknown", place.index)
+            return
+        self.threshold, held = metrics.best_threshold(found, tested.boxes), place[tested.photos["file"]]
+        self.held_out = self._report(found, tested)
+        if not is_new:
+            self.reliability = "It was taught other photos of the same places, so its score at a new place is unknown."
+        elif (count := held.nunique()) < MIN_PLACES:
+            self.reliability = f"They show too few places ({count}) to tell how far its score at another may differ."
+        else:
+            interval = metrics.map_interval(found, tested.boxes, 0.5, held, "places")
+            self.reliability = f"At a new place, its AP at 0.5, in percent, is {interval}."
+
+    def candidates(self, jobs: Jobs) -> pd.DataFrame:
+        """Every box in these pairs, however low its score."""
         return self._to_score(self._answers, jobs, "Photos that were checked only in part")
 
     def _report(self, found: pd.DataFrame, pairs: io.Pairs) -> pd.DataFrame:
@@ -118,64 +134,8 @@ class ChangeDetector(PairModel):
         return design(len(classes), settings)
 
 
-def train(folder: str | Path, method: str = "cag-lite", seed: int = 0, steps: int | None = None) -> ChangeDetector:
-    """Learn the defects in a folder of locations. Some locations are held out, to set the threshold and to report on.
-
-    `method` may also be "CAG-Net" or a baseline such as "YOLOv8-d", in its slim size. `steps` of training grows with
-    the labels unless it is given. `seed` picks the held-out locations and the first weights. Returns the detector.
-
-    >>> from gridlib import scenes
-    >>> scenes.write_locations(Path("locations"), 3, 160)
-    >>> list(train("locations", steps=2).predict("locations").columns)
-    ['file', 'label', 'score', 'xmin', 'ymin', 'xmax', 'ymax']
-    """
-    design, settings = named(method, lite_settings() if method == "cag-lite" else slim_settings())
-    pairs = io.read_locations(folder)
-    boxes = pairs.boxes[~pairs.boxes["difficult"]]
-    if boxes.empty:
-        raise io.InputError(
-            f"{folder}: no photo has a defect marked. To find changes without labels, use change.compare"
-        )
-    held = held_out_photos(pairs, place := places(pairs), seed)
-    taught, tested = pairs.where(file=place.index.difference(held)), pairs.where(file=held)
-    scales, side = choose_scales(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
-    problems = Problems()  # every mismatched pair is named before any training
-    jobs = dict(readable(_registered, photo_files(tested), problems, "Aligning pairs"))
-    with problems.collect():
-        tiles = training_tiles(taught, pairs.classes, scales)
-    problems.raise_any()
-
-    settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), MIN_STEPS, MAX_STEPS)))
-    network, _ = trained(design, tiles, settings, seed)
-    detector = ChangeDetector(method, network, settings, pairs.classes, scales, side, UNINFORMED, pd.DataFrame())
-    detector.taught = sorted(set(_digests(list(taught.photos["file"]))))
-    if held.empty:
-        warn_about("Too few defects to hold one out, so the detector's score is unknown", place.index)
-        return detector
-    found = detector._candidates(jobs)
-    detector.threshold = metrics.best_threshold(found, tested.boxes)
-    detector.held_out, detector.reliability = detector._report(found, tested), _reliability(found, tested, place)
-    return detector
-
-
-def _digests(photos: list[Path]) -> Iterator[str]:
+def digests(photos: list[Path]) -> Iterator[str]:
     """Of the pixels, so that a copy under another name, or with other tags, is recognised."""
     return in_threads(
         lambda photo: hashlib.sha256(io.read_image(photo).data).hexdigest()[:16], photos, "Reading photos"
     )
-
-
-def _registered(files: tuple[Path, Path]) -> tuple[object, ...]:
-    """The arguments with which `align` need not search again. Keeping the photos instead would fill the memory."""
-    return *files, NO_BOXES, align(*files).registration
-
-
-def _reliability(found: pd.DataFrame, tested: io.Pairs, place: pd.Series) -> str:
-    """What the report on the `tested` pairs does and does not show."""
-    held = place.index.isin(tested.photos["file"])
-    if place[held].isin(place[~held]).any():
-        return "It was taught other photos of the same places, so its score at a new place is unknown."
-    if place[held].nunique() < MIN_PLACES:
-        return f"They show too few places ({place[held].nunique()}) to tell how far its score at another may differ."
-    interval = metrics.map_interval(found, tested.boxes, 0.5, place[held], "places")
-    return f"At a new place, its AP at 0.5, in percent, is {interval}."

@@ -13,6 +13,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from gridlib.change.base.detector import Detector
 from gridlib.change.base.head import TwoStage
 from gridlib.change.own_data.detector import ChangeDetector
+from gridlib.change.own_data.few import FewPairDetector
 from gridlib.training import pick_device
 from gridlib.training.device import precision
 
@@ -26,6 +27,8 @@ def accelerated(detector: D, compiled: bool | None = None) -> D:
     Faster R-CNN or cag-lite to `torch.compile`, which takes a minute or more for each new size of input. That is the
     default on CUDA, where launching small kernels is most of the time. There it needs Triton, and is skipped without.
     """
+    if isinstance(detector, FewPairDetector):  # its time goes to the change map and to a transformer
+        return replace(detector)
     if isinstance(detector, ChangeDetector):
         return replace(detector, fast_network=accelerated(detector.network, compiled))
     fast: Any = deepcopy(detector).eval().requires_grad_(False)

@@ -21,6 +21,6 @@ def named(name: str, settings: Settings) -> tuple[type[Detector], Settings]:
         return BASELINES[family], replace(settings, fusion=fusion)  # type: ignore[arg-type]
     if name not in ("CAG-Net", "cag-lite"):
         raise ValueError(
-            f"No method {name!r}. Choose cag-lite, CAG-Net, or one of {', '.join(BASELINES)} with -c or -d"
+            f"No method {name!r}. Choose cag-few, cag-lite, CAG-Net, or one of {', '.join(BASELINES)} with -c or -d"
         )
     return CAGNet if name == "CAG-Net" else CAGLite, settings

@@ -28,6 +28,11 @@ def distinct(rows: pd.DataFrame, too_much: Callable[[float, float, float], bool]
     return rows.iloc[kept]
 
 
+def is_nested(shared: float, first: float, second: float) -> bool:
+    """For `distinct`: whether one box lies mostly in the other."""
+    return shared > 0.5 * min(first, second)
+
+
 def _areas(a: list[float], b: list[float]) -> tuple[float, float, float]:
     shared = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
     return shared, (a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1])

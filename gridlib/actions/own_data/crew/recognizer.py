@@ -28,7 +28,7 @@ from gridlib.io.frames import read_stills
 from gridlib.io.problems import warn_about
 from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.predictors.files import Facts, Tensors
-from gridlib.predictors.packing import unpacked
+from gridlib.predictors.packing import under, unpacked
 from gridlib.training.dinov2 import FeatureExtractor
 
 METHOD = "isas-crew"
@@ -71,14 +71,10 @@ class CrewRecognizer(Recognizer):
     @classmethod
     def restore(cls, facts: Facts, tensors: Tensors) -> Self:
         """The model whose fields `save` wrote."""
-
-        def weights(of: str) -> Tensors:
-            return {name.removeprefix(of): value for name, value in tensors.items() if name.startswith(of)}
-
-        extractor = FeatureExtractor(facts["backbone"], weights("observer.extractor."))
+        extractor = FeatureExtractor(facts["backbone"], under("observer.extractor", tensors))
         network = TrackNetwork(len(facts["classes"]), extractor.width)
-        network.load_state_dict(weights("network."))
-        observer = Observer(PersonDetector(weights("observer.detector.")), extractor)
+        network.load_state_dict(under("network", tensors))
+        observer = Observer(PersonDetector(under("observer.detector", tensors)), extractor)
         return unpacked(cls, facts, tensors, network=network, observer=observer)
 
     def _learn(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
