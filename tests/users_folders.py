@@ -1,6 +1,7 @@
 """Tiny folders as users lay them out, and one model of each kind trained on them."""
 
 from fractions import Fraction
+from functools import partial
 
 import av
 import cv2
@@ -117,6 +118,29 @@ def backbone(root):
 
 
 @pytest.fixture(scope="session")
+def pretrained():
+    """The folder of a default pretrained model, by its name. Where it cannot be had, the test is skipped."""
+    from gridlib.training.pretrained import ModelUnavailable, model_folder
+
+    def folder(name):
+        try:
+            model_folder(name)
+        except ModelUnavailable:
+            pytest.skip(f"needs {name}")
+        return name
+
+    return folder
+
+
+@pytest.fixture(params=["pixels", pytest.param("DINOv2", marks=pytest.mark.slow)])
+def compare(request, pretrained):
+    from gridlib import change
+    from gridlib.training.dinov2 import BACKBONE
+
+    return partial(change.compare, backbone=None if request.param == "pixels" else pretrained(BACKBONE))
+
+
+@pytest.fixture(scope="session")
 def classifier(root, backbone):
     from gridlib import fewshot
 
@@ -134,4 +158,4 @@ def detector(root, shared_store):
 def recognizer(root, shared_store):
     from gridlib import actions
 
-    return shared_store(actions.train, *Make.videos(root / "videos", 8), steps=120)
+    return shared_store(actions.train, *Make.videos(root / "videos", 8), "isas-lite", steps=120)

@@ -68,7 +68,7 @@ def _ask_driver(field: str) -> str:
     try:
         command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=10).partition("\n")[0]
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return ""
 
 

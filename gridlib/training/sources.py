@@ -9,8 +9,6 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
-
 
 @cache
 def instructions(code: CodeType) -> list[tuple[str, Any]]:
@@ -19,8 +17,6 @@ def instructions(code: CodeType) -> list[tuple[str, Any]]:
     for instruction in dis.get_instructions(code):
         if isinstance(instruction.argval, CodeType):
             found += instructions(instruction.argval)
-        elif instruction.opname == "KW_NAMES":  # Python 3.11 does not look these up
-            found.append((instruction.opname, code.co_consts[instruction.arg or 0]))
         elif instruction.opname != "EXTENDED_ARG":
             found.append((instruction.opname, instruction.argval))
     return found
@@ -29,7 +25,7 @@ def instructions(code: CodeType) -> list[tuple[str, Any]]:
 @cache
 def mentioned(code: CodeType) -> set[str]:
     """The names that the code may fetch from an object: its attributes, and its strings, as for `getattr`."""
-    names = (name for operation, name in instructions(code) if operation in (*ATTRIBUTES, "LOAD_CONST"))
+    names = (name for operation, name in instructions(code) if operation in ("LOAD_ATTR", "LOAD_CONST"))
     return {name for name in names if isinstance(name, str) and name.isidentifier() and not name.startswith("__")}
 
 
@@ -59,7 +55,7 @@ def _references(code: CodeType) -> list[tuple[Any, tuple[str, ...]]]:
     found: list[tuple[Any, tuple[str, ...]]] = []
     for at, (operation, name) in enumerate(steps):
         if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
-            chain = takewhile(lambda step: step[0] in ATTRIBUTES, (steps[n] for n in range(at + 1, len(steps))))
+            chain = takewhile(lambda step: step[0] == "LOAD_ATTR", (steps[n] for n in range(at + 1, len(steps))))
             found.append((name, tuple(attribute for _, attribute in chain)))
         elif operation == "IMPORT_NAME":
             (_, level), (_, members) = steps[at - 2 : at]

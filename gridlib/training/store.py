@@ -207,7 +207,7 @@ def _is_whole(entry: Path) -> bool:
     try:
         sizes = json.loads((entry / "sizes.json").read_bytes())
         return all((entry / name).stat().st_size == size for name, size in sizes.items())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return False
 
 

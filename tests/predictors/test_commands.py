@@ -67,7 +67,7 @@ def test_predict_names_bad_files_keeps_the_rest_and_fails(detector, make, capsys
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["compare", "predict model"])
+@pytest.mark.parametrize("command", ["compare --backbone none", "predict model"])
 def test_areas_can_be_ignored(command, detector, make):
     detector.save("model")
     make.locations(Path("in"), 1, seed=30)
@@ -90,6 +90,7 @@ def test_from_a_folder_to_a_model_to_its_scores(kind, make, request):
         else:
             (make.locations if kind == "detector" else make.videos)(name, 2, seed=seed)
     options = ["--backbone", request.getfixturevalue("backbone")] if kind == "classifier" else ["--steps", 3]
+    options += ["--method", "isas-lite"] * (kind == "recognizer")
     assert run("train taught --out models/model", *options) == 0
     model = gridlib.load("models/model")
     assert model.kind == kind and run("evaluate models/model new --out out") == 0
@@ -136,7 +137,7 @@ def test_the_label_table_is_found(names, table):
         ("train in --out in/a.csv/model", "cannot be written"),
         ("train missing --out model", "missing"),
         ("train in --out model", "name one with --labels"),
-        ("train in --out model --backbone dino", "--backbone is not for videos"),
+        ("train in --out model --task pairs --detector detr", "--detector is not for pairs"),
         ("train in --out model --task pairs --labels a.csv", "--labels is for videos"),
         ("predict model in --out out --ignore 0,0,9,9", "for a detector"),
         ("predict model in --out in/a.csv/..", "lies in the input folder"),

@@ -17,7 +17,7 @@ from gridlib.change.own_data.colours import comparable
 from gridlib.change.own_data.novelty import novelty
 from gridlib.change.own_data.overlaps import distinct, is_nested
 from gridlib.change.own_data.pair_model import PairModel
-from gridlib.change.own_data.proposals import NOVEL, PATCHES, propose
+from gridlib.change.own_data.proposals import NOVEL, PATCHES, ious, propose
 from gridlib.change.own_data.regions import LEVELS, Regions
 from gridlib.change.own_data.scales import scaled
 from gridlib.io import ImageSource, InputWarning
@@ -104,15 +104,15 @@ class Comparison(PairModel):
         if self.extractor is None:
             return self._distinct(boxes, min_score)
         proposals = propose(pair, self.extractor)
-        judged = np.column_stack(
-            [proposals.boxes, expit(proposals.evidence[list(WEIGHTS)] @ pd.Series(WEIGHTS) + BIAS)]
-        )
-        # What is smaller than a patch of the whole photo gets a close-up, unless it is part of something larger.
-        patch = (pair.photos[1][..., 0].size / PATCHES) ** 0.5
-        small = boxes[((boxes[:, 2:4] - boxes[:, :2]).prod(1) < patch**2) & (boxes[:, 4] >= MIN_CLOSE_UP)]
-        sure = judged[judged[:, 4] >= THRESHOLD] + (0, 0, 0, 0, 1)
-        alone = self._distinct(np.vstack([sure, small]), 0).query("score <= 1")[[*CORNERS, "score"]].to_numpy(float)
-        return self._distinct(np.vstack([judged, *(close_up(self.extractor, pair, box) for box in alone)]), min_score)
+        chances = expit(proposals.evidence[list(WEIGHTS)] @ pd.Series(WEIGHTS) + BIAS)
+        judged, boxes = np.column_stack([proposals.boxes, chances]), boxes[boxes[:, 4] >= MIN_CLOSE_UP]
+        # What is too small or too thin to judge in the whole photo gets a close-up, unless it is part of a sure find.
+        is_small = (boxes[:, 2:4] - boxes[:, :2]).prod(1) < pair.photos[1][..., 0].size / PATCHES
+        is_missed = ious(boxes[:, :4], proposals.boxes).max(1, initial=0) < 0.3
+        sure = judged[chances >= THRESHOLD] + np.array([0, 0, 0, 0, 1])  # so that they go first
+        alone = self._distinct(np.vstack([sure, boxes[is_small | is_missed]]), 0).query("score <= 1")
+        close = (close_up(self.extractor, pair, box) for box in alone[[*CORNERS, "score"]].to_numpy(float))
+        return self._distinct(np.vstack([judged, *close]), min_score)
 
     def _distinct(self, boxes: np.ndarray, min_score: float) -> pd.DataFrame:
         rows = pd.DataFrame(boxes, columns=[*CORNERS, "score"]).assign(label="change")

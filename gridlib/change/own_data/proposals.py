@@ -15,7 +15,7 @@ from gridlib.change.own_data.regions import LEVELS, Regions
 from gridlib.change.own_data.scales import scaled
 from gridlib.training.dinov2 import FeatureExtractor
 
-PATCHES, MIN_AREA = 500, 16
+PATCHES, MIN_AREA, MAX_REGIONS = 500, 16, 500  # the last for each map and level
 FAMILIAR, NOVEL = 0.05, 0.25  # distances above the pair's usual one: where pixels count for a tenth, and in full
 
 
@@ -40,7 +40,7 @@ def propose(pair: AlignedPair, extractor: FeatureExtractor) -> Proposals:
     unlike = cv2.resize(seen.distance - np.quantile(seen.distance, 0.3), changes.shape[::-1]).clip(0)
     agrees = ((unlike - FAMILIAR) / (NOVEL - FAMILIAR)).clip(0, 1)
     # The second term fills an object's holes, where it happens to have the colour of what it hides.
-    joined = changes * (0.1 + 0.9 * agrees) + 1.5 * agrees**2 * cv2.erode(covered, SLACK)
+    joined = changes * (0.1 + 0.9 * agrees) + 0.8 * agrees**2 * cv2.erode(covered, SLACK)
     strength, boxes, tables = np.minimum(changes, 12) ** 0.7, [], []
     for is_joined, level in [*((False, 1.6 * level) for level in LEVELS), *((True, level) for level in LEVELS)]:
         regions = Regions(joined if is_joined else changes, level, closing=1 + is_joined)
@@ -55,8 +55,9 @@ def propose(pair: AlignedPair, extractor: FeatureExtractor) -> Proposals:
             "level": np.log(level),
             "joined": float(is_joined),
         }
-        boxes.append(regions.boxes[regions.areas >= MIN_AREA])
-        tables.append(pd.DataFrame(evidence)[regions.areas >= MIN_AREA])
+        largest = np.argsort(-regions.areas, kind="stable")[: min(MAX_REGIONS, (regions.areas >= MIN_AREA).sum())]
+        boxes.append(regions.boxes[largest])
+        tables.append(pd.DataFrame(evidence).iloc[largest])
     corners = np.concatenate(boxes)
     overlap = ious(corners, corners)
     table = pd.concat(tables, ignore_index=True).assign(stability=np.log(np.square(overlap).sum(1)))

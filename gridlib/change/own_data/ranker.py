@@ -96,7 +96,7 @@ def _logistic(inputs: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """The weights and the bias, for targets between 0 and 1."""
     mean, spread = inputs.mean(0), inputs.std(0) + 1e-6
     both, labels = np.tile((inputs - mean) / spread, (2, 1)), np.repeat([1, 0], len(inputs))
-    model = LogisticRegression(C=0.1).fit(both, labels, np.concatenate([chances, 1 - chances]) + 1e-3)
+    model = LogisticRegression(alpha=30).fit(both, labels, np.concatenate([chances, 1 - chances]) + 1e-3)
     weights = model.coef_[0] / spread
     return np.append(weights, model.intercept_[0] - weights @ mean)
 

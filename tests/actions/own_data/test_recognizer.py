@@ -19,7 +19,7 @@ MOVES = [(1.5, 3.6, "down"), (6, 8.1, "across")]
 
 @pytest.fixture
 def tiny(monkeypatch):
-    monkeypatch.setattr("gridlib.actions.own_data.recognizer.slim_settings", actions.profile_settings)
+    monkeypatch.setattr("gridlib.actions.own_data.recipes.slim_settings", actions.profile_settings)
 
 
 def spans(found):
@@ -56,7 +56,7 @@ def test_a_table_from_excel_gives_the_same_model(recognizer, root, shared_store,
     rows = pd.read_csv(root / "videos/labels.csv").rename(columns=lambda name: f" {name.title()}")
     text = "Shift log;;;\r\n;;;\r\n" + rows.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n")
     (tmp_path / "excel.csv").write_text(text.replace(".mp4", ""), "utf-8-sig", newline="")
-    again = shared_store(actions.train, root / "videos", tmp_path / "excel.csv", steps=120)
+    again = shared_store(actions.train, root / "videos", tmp_path / "excel.csv", "isas-lite", steps=120)
     assert again.predict(root / "videos/0.mp4").equals(recognizer.predict(root / "videos/0.mp4"))
 
 
@@ -129,7 +129,7 @@ def test_slow_actions_are_read_at_a_lower_rate(make, tmp_path):
     for name in "ab":
         make.video(tmp_path / f"{name}.mp4", [(2, 22, "down")], 24)
     (tmp_path / "labels.csv").write_text("video,start,end,label\na,2,22,down\nb,0:02,0:22,down")
-    model = actions.train(tmp_path, tmp_path / "labels.csv", steps=36)
+    model = actions.train(tmp_path, tmp_path / "labels.csv", method="isas-lite", steps=36)
     assert model.every == 4
     assert spans(model.predict(tmp_path / "a.mp4", min_score=0).nlargest(1, "score")) == pytest.approx(
         np.array([[2, 22]]), abs=2.5
@@ -148,7 +148,7 @@ def test_the_tables_split_is_honoured_and_a_held_out_video_stays_so(make, tmp_pa
     rows.assign(
         split=rows.video.map({"0.mp4": "testing", "1.mp4": "Validation", "4.mp4": "holdout"}).fillna("train")
     ).to_csv(marked := tmp_path / "split.csv")
-    model = actions.train(folder, marked)
+    model = actions.train(folder, marked, method="isas-lite")
     assert model.evaluate(folder, marked).loc["all classes", "to find"] == 4
     model.save(tmp_path / "model")
     gridlib.load(tmp_path / "model").update(folder, table, seed=5)
@@ -208,7 +208,7 @@ def test_a_saved_file_names_no_folder_and_no_video(tiny, make, tmp_path):
         video.rename(folder / f"Secret crew {video.name}")
     rows = pd.read_csv(table)
     rows.assign(video="Secret crew " + rows.video).to_csv(table)
-    model = actions.train(folder, table, steps=2)
+    model = actions.train(folder, table, method="isas-lite", steps=2)
     tasks = model.update(folder, table, steps=2).index.unique("task")
     assert list(tasks) == ["Secret Substation", "Secret Substation (2)"]
     model.save(tmp_path / "model")
@@ -248,7 +248,7 @@ def test_a_video_that_had_to_be_both_taught_and_held_out_counts_as_taught(tiny, 
     folder, table = make.videos(tmp_path, 1)
     pd.read_csv(table).assign(split="validation").to_csv(table)
     with pytest.warns(io.InputWarning, match="optimistic"):
-        model = actions.train(folder, table, steps=2)
+        model = actions.train(folder, table, method="isas-lite", steps=2)
     with pytest.raises(io.InputError, match="taught every one"):
         model.evaluate(folder, table)
 
@@ -259,7 +259,7 @@ def test_a_folder_a_class_gives_one_row_an_event_and_none_on_a_frozen_picture(ma
         label, seconds = ("across", "down")[number % 2], 3 + number / 4
         make.video(tmp_path / f"clips/{label}/{number}.mp4", [(0, seconds, label)], seconds, number)
     with pytest.warns(io.InputWarning, match="no footage without an action"):
-        model = actions.train(tmp_path / "clips", steps=60)
+        model = actions.train(tmp_path / "clips", method="isas-lite", steps=60)
     assert model.classes == ["across", "down"]
     for label in model.classes:
         make.video(tmp_path / f"new/{label}/0.mp4", [(0, 4, label)], 4, 50)

@@ -6,7 +6,7 @@ import torch
 from matplotlib import colormaps
 from torchvision.ops import batched_nms, box_iou
 
-from gridlib import change, io, scenes
+from gridlib import io, scenes
 from gridlib.change.own_data.overlaps import distinct
 from gridlib.io.boxes import CORNERS
 
@@ -26,31 +26,31 @@ def painted(photo, palette):
 
 @pytest.mark.parametrize("colour", [(40, 70, 160), (120, 120, 120)])
 @pytest.mark.parametrize("right", [128, 220])
-def test_a_sheet_over_much_of_the_view_is_one_change(day, colour, right):
+def test_a_sheet_over_much_of_the_view_is_one_change(day, colour, right, compare):
     today = day.copy()
     today[:, :right] = colour
-    found = change.compare(day, today)
+    found = compare(day, today)
     assert len(found) == 1
     assert box_iou(torch.tensor(found[CORNERS].to_numpy()), torch.tensor([[0, 0, right, 320]])) > 0.7
 
 
 @pytest.mark.parametrize("tint", [(0.6, 0.6, 0.6), (0.6, 0.55, 0.65)])
-def test_colour_that_a_night_photo_lacks_is_no_change(day, tint):
+def test_colour_that_a_night_photo_lacks_is_no_change(day, tint, compare):
     day = day.copy()
     day[100:150, 200:240] = 200, 40, 30
     night = (grey(day)[..., None] * tint).astype(np.uint8)
-    assert change.compare(day, night).empty and change.compare(night, day).empty
+    assert compare(day, night).empty and compare(night, day).empty
     night[40:70, 50:90] = np.multiply(380, tint)
-    assert change.compare(day, night)[CORNERS].to_numpy() == pytest.approx(np.array([[50, 40, 90, 70]]), abs=3)
+    assert compare(day, night)[CORNERS].to_numpy() == pytest.approx(np.array([[50, 40, 90, 70]]), abs=3)
 
 
-def test_another_palette_is_no_change_or_is_refused(day):
-    assert change.compare(grey(day), painted(day, "inferno")).empty
+def test_another_palette_is_no_change_or_is_refused(day, compare):
+    assert compare(grey(day), painted(day, "inferno")).empty
     with pytest.raises(io.InputError, match="palette differs"):
-        change.compare(painted(day, "viridis"), painted(day, "inferno"))
+        compare(painted(day, "viridis"), painted(day, "inferno"))
     hot = day.copy()
     hot[40:70, 50:90] = 0
-    assert len(change.compare(painted(day, "inferno"), painted(hot, "inferno"))) == 1
+    assert len(compare(painted(day, "inferno"), painted(hot, "inferno"))) == 1
 
 
 def test_suppression_by_cells_is_torchvisions():

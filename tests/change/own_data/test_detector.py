@@ -1,5 +1,6 @@
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from gridlib.book.field import nudged
 from gridlib.change.own_data.places import places
 from gridlib.change.own_data.scales import choose_scales
 from gridlib.io.boxes import CORNERS
+from gridlib.training.dinov2 import BACKBONE
 from gridlib.training.holdout import hold_out
 
 
@@ -27,9 +29,13 @@ def pasted(photo, box, colour=(220, 30, 30)):
     return photo
 
 
-@pytest.fixture(params=[pytest.param("detector", marks=pytest.mark.slow), "compare"])
-def find(request):
-    return change.compare if request.param == "compare" else request.getfixturevalue("detector").predict
+@pytest.fixture(
+    params=[pytest.param("detector", marks=pytest.mark.slow), "pixels", pytest.param("DINOv2", marks=pytest.mark.slow)]
+)
+def find(request, pretrained):
+    if request.param == "detector":
+        return request.getfixturevalue("detector").predict
+    return partial(change.compare, backbone=None if request.param == "pixels" else pretrained(BACKBONE))
 
 
 @pytest.mark.slow
@@ -103,11 +109,11 @@ def test_a_black_photo_or_a_dim_other_place_is_not_passed_as_free_of_defects(fin
             find(make.yard(74), inspection)
 
 
-def test_a_thermal_pair_is_stretched_alike(make):
+def test_a_thermal_pair_is_stretched_alike(make, compare):
     cold = (7000 + 4.0 * make.yard(73)[..., 0]).astype(np.uint16)
     cold[5, 5], cold[90, 9] = 0, 65535  # a dead pixel and a stuck one
     hot = pasted(cold, (60, 50, 80, 70), 8600)
-    assert change.compare(cold, hot)[CORNERS].to_numpy() == pytest.approx(np.array([[60, 50, 80, 70]]), abs=3)
+    assert compare(cold, hot)[CORNERS].to_numpy() == pytest.approx(np.array([[60, 50, 80, 70]]), abs=3)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300), (40, 30)])
@@ -117,9 +123,9 @@ def test_tiny_photos_give_a_result(find, shape):
 
 
 @pytest.mark.slow
-def test_compare_on_drawn_intrusions():
+def test_compare_on_drawn_intrusions(compare):
     drawn = [scenes.draw_intrusions(seed) for seed in range(1000, 1020)]
-    found = pd.concat(change.compare(*pair[:2], min_score=0).assign(file=n) for n, pair in enumerate(drawn))
+    found = pd.concat(compare(*pair[:2], min_score=0).assign(file=n) for n, pair in enumerate(drawn))
     truth = [(n, "change", *box) for n, pair in enumerate(drawn) for box in pair[2]]
     assert metrics.box_map(found, pd.DataFrame(truth, columns=["file", "label", *CORNERS]), 0.33) >= 0.85
 

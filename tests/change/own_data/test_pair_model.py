@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gridlib import change, io
+from gridlib import io
 from gridlib.change.own_data.comparison import Comparison
 from gridlib.io.boxes import CORNERS
 from gridlib.io.problems import Problems
@@ -18,13 +18,13 @@ def model(request):
     return Comparison() if request.param == "compare" else request.getfixturevalue("detector")
 
 
-def test_compare_takes_folders(make, tmp_path):
+def test_compare_takes_folders(make, tmp_path, compare):
     folder = make.locations(tmp_path / "round", 2)
-    found = change.compare(folder)
+    found = compare(folder)
     assert list(found.columns) == ["file", "label", "score", *CORNERS]
     assert list(found.file) == [folder / f"bay {bay}/{photo}.png" for bay in (0, 1) for photo in (0, 1)]
-    assert change.compare(folder / "bay 0/reference.png", folder / "bay 0").equals(found[:2])
-    assert change.compare(folder / "bay 0/reference.png", found.file[0]).equals(found[:1].drop(columns="file"))
+    assert compare(folder / "bay 0/reference.png", folder / "bay 0").equals(found[:2])
+    assert compare(folder / "bay 0/reference.png", found.file[0]).equals(found[:1].drop(columns="file"))
 
 
 def test_ignored_areas_are_passed_over_and_the_rest_is_checked(model, make, tmp_path):
@@ -40,9 +40,9 @@ def test_ignored_areas_are_passed_over_and_the_rest_is_checked(model, make, tmp_
 
 
 @pytest.mark.parametrize("ignore", [[(30, 0, 10, 30)], [(0, 0, 10)], [(0, 0, np.nan, 5)]])
-def test_what_is_no_box_cannot_be_ignored(ignore, make):
+def test_what_is_no_box_cannot_be_ignored(ignore, make, compare):
     with pytest.raises(ValueError, match="xmin, ymin, xmax, ymax"):
-        change.compare(make.yard(0), make.yard(0), ignore=ignore)
+        compare(make.yard(0), make.yard(0), ignore=ignore)
 
 
 def test_what_the_reference_does_not_show_is_reported(model, make, tmp_path):
