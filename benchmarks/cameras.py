@@ -23,6 +23,8 @@ from gridlib.io.public.sources import data_folder
 from gridlib.training.dinov2 import BACKBONE
 
 DESIGN, OTHERS = ["highway", "fall", "traffic"], ["office", "canoe", "badminton", "zoomInZoomOut"]
+# The masks of zoomInZoomOut leave out a walker, who is in the reference too. So every frame there has a false box.
+POOLS = {"all seven": DESIGN + OTHERS, "the last four": OTHERS, "all but zoomInZoomOut": DESIGN + OTHERS[:3]}
 
 
 def scene(name):
@@ -63,7 +65,7 @@ def compare(options):
         scores[name] = {"AP": metrics.box_map(found, truth, 0.33), "missed": missed}
         scores[name] |= {"unchanged": len(unchanged), "boxed": int(boxed)}
         rows.note(options, "cameras", "drawn" if name == "drawn" else "cdnet", method, name, scores[name])
-    for case, names in {} if options.design else {"all seven": DESIGN + OTHERS, "the four new ones": OTHERS}.items():
+    for case, names in [] if options.design else POOLS.items():
         pooled = pd.DataFrame(scores)[names].T.agg({"AP": "mean", "missed": "mean", "unchanged": "sum", "boxed": "sum"})
         rows.note(options, "cameras", "cdnet", method, case, pooled.to_dict())
 

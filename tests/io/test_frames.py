@@ -9,6 +9,7 @@ import pytest
 
 from gridlib.io import InputError, InputWarning, duration, read_frames, video_files
 from gridlib.io.clock import showing_times
+from gridlib.io.frames import read_stills
 
 pytestmark = pytest.mark.filterwarnings("error::gridlib.io.InputWarning")  # a sound file gets no warning
 
@@ -43,6 +44,15 @@ def test_every_container_gives_the_same_frames(video, name, options):
     assert shown(file, rate=5) == [(index / 10, index) for index in range(0, 20, 2)]
     assert duration(file) == pytest.approx(2)
     assert video_files(file.parent) == [file]
+    assert [round(still[-1, -1].mean() / 8) for still in read_stills(file, [0, 0.75, 0.75, 1.3, 9])] == [0, 7, 7, 13, 19]
+
+
+def test_stills_far_apart_are_the_frames_on_show(make, tmp_path):
+    from gridlib.scenes.videos import save_mp4
+
+    save_mp4(file := tmp_path / "long.mp4", (np.roll(make.yard(0, 48, 640), step, 1) for step in range(500)))
+    frames, steps = [frame for _, frame in read_frames(file, 12.5)], [3, 199, 200, 340, 499]
+    assert np.array_equal(list(read_stills(file, np.divide(steps, 12.5))), [frames[step] for step in steps])
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from gridlib.actions.data.clips import Clip
+from gridlib.actions.data.clips import Clip, truth_of
 from gridlib.actions.data.streams import STREAMS
 
 T = TypeVar("T")
@@ -74,19 +74,14 @@ def unfrozen(found: pd.DataFrame, changes: np.ndarray, still: Sequence[str] = ()
     return trimmed[~moves | (first <= last)]
 
 
-def changes_in(clip: Clip) -> np.ndarray:
-    """The seconds at which its picture changes."""
-    changes = list[int]()
-    deque(noting_changes(clip.streams, changes), maxlen=0)
-    return np.divide(changes, clip.rate)
-
-
-def still_behaviours(videos: Iterable[tuple[pd.DataFrame, np.ndarray]]) -> set[str]:
-    """Those, such as lying, of whose labelled time `unfrozen` would take over a tenth, from labels and changes."""
+def still_behaviours(clips: Sequence[Clip]) -> set[str]:
+    """Those, such as lying, of whose labelled time `unfrozen` would take away more than a tenth."""
     whole, moving = pd.Series(dtype=float), pd.Series(dtype=float)
-    for truth, changes in videos:
+    for clip in clips:
+        truth, changes = truth_of([clip]), list[int]()
+        deque(noting_changes(clip.streams, changes), maxlen=0)
         whole = whole.add(_seconds(truth), fill_value=0)
-        moving = moving.add(_seconds(unfrozen(truth, changes)), fill_value=0)
+        moving = moving.add(_seconds(unfrozen(truth, np.divide(changes, clip.rate))), fill_value=0)
     return {label for label, seconds in whole.items() if moving.get(label, 0) < 0.9 * seconds}
 
 

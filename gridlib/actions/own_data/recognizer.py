@@ -12,11 +12,10 @@ from gridlib import io, metrics
 from gridlib.actions.base.network import ActionNetwork
 from gridlib.actions.base.segments import TIOUS, find_segments
 from gridlib.actions.base.settings import Settings
-from gridlib.actions.data.clips import load_clips, truth_of
+from gridlib.actions.data.clips import load_clips
 from gridlib.actions.data.features import read_steps
 from gridlib.actions.own_data import holdout
 from gridlib.actions.own_data.events import (
-    changes_in,
     is_blank,
     joined,
     noting,
@@ -109,7 +108,7 @@ class Recognizer(Model):
         tasks = trimmed([*self.tasks, task])
         scores = {"AP before": held_out_ap(self.network, self.classes, tasks)} if self.tasks else {}
         scores["AP after"] = held_out_ap(network, classes, tasks)
-        self.still = sorted({*self.still, *still_behaviours((truth_of([clip]), changes_in(clip)) for clip in clips)})
+        self.still = sorted({*self.still, *still_behaviours(clips)})
         self.threshold = metrics.best_threshold(*held_out_segments(network, classes, tasks))
         self.network, self.classes, self.tasks = network, classes, tasks
         steps_each = usual_seconds(videos) * self.settings.sampling.rate / self.every

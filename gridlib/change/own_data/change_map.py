@@ -67,7 +67,7 @@ def hidden(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:
 
 def change_map(reference: np.ndarray, inspection: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """(H, W), in units of the pair's own noise; 0 where the reference is not `covered`, and next to there."""
-    inside = cv2.erode(covered, SLACK, iterations=2).astype(np.float32)
+    inside = cv2.erode(covered, SLACK, iterations=2, borderValue=(0,)).astype(np.float32)
     blocked = hidden(reference, inspection)
     # Light and noise are measured on the whole photo, unless much of it cannot be compared.
     usable = covered > cv2.dilate(blocked, SLACK, iterations=4)

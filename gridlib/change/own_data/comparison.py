@@ -30,7 +30,7 @@ MAX_SIDE = 2800  # at which a change of 30 pixels in 24 megapixels still spans 1
 FAINT = 1.1  # what is left of uneven light is wide, but no stronger than this
 # The log-odds that a proposal is a change, fitted on the design scenes. Most telling is its stability: an object
 # gives the same box at every level of both maps, and leaves or a shadow do not.
-WEIGHTS, BIAS = {"stability": 3.3, "area": 0.6, "novelty": 0.65}, -6.4
+WEIGHTS, BIAS = {"stability": 2.6, "area": 0.87, "novelty": 0.55}, -8.0
 CLOSE_UP_PATCHES, MIN_CLOSE_UP = 49, 0.35  # the second is the score from pixels that earns a close-up
 
 

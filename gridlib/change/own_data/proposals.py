@@ -16,6 +16,7 @@ from gridlib.change.own_data.scales import scaled
 from gridlib.training.dinov2 import FeatureExtractor
 
 PATCHES, MIN_AREA, MAX_REGIONS = 500, 16, 500  # the last for each map and level
+AMPLE_AREA = 800  # pixels. A larger region is no likelier a change, since uneven light makes large ones
 FAMILIAR, NOVEL = 0.05, 0.25  # distances above the pair's usual one: where pixels count for a tenth, and in full
 
 
@@ -50,7 +51,7 @@ def propose(pair: AlignedPair, extractor: FeatureExtractor) -> Proposals:
             "change around": np.log(around + 0.3),
             "novelty": np.log(novel + 0.03),
             "novelty around": novel_around,
-            "area": np.log(regions.areas.clip(1, 3000)),
+            "area": np.log(regions.areas.clip(1, AMPLE_AREA)),
             "filled": regions.filled,
             "level": np.log(level),
             "joined": float(is_joined),

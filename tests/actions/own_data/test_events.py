@@ -64,5 +64,4 @@ def test_a_behaviour_that_is_taught_on_a_still_picture_is_still():
     streams[:50:2] = 99
     clip = actions.Clip("", streams, 10, np.array([[0.0, 5, 0], [6, 10, 1]]), ("walk", "lie"))
     idle = actions.Clip("", streams, 10, np.empty((0, 3)), clip.classes)
-    videos = ((actions.truth_of([one]), events.changes_in(one)) for one in (clip, idle))
-    assert events.still_behaviours(videos) == {"lie"}
+    assert events.still_behaviours([clip, idle]) == {"lie"}

@@ -43,10 +43,10 @@ def events(track: Track, chances: np.ndarray, classes: Sequence[str], still: Col
                 start, end = (track.first + first) / RATE, (track.first + stop) / RATE
                 box = track.boxes[there[np.abs(there - (first + stop - 1) / 2).argmin()]]
                 rows.append((start, end, label, score, track.number, *box))
-    return unfrozen(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), movements(track), list(still))
+    return unfrozen(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), _movements(track), list(still))
 
 
-def movements(track: Track) -> np.ndarray:
+def _movements(track: Track) -> np.ndarray:
     """The seconds at which the person moves or, in the margins, something near them."""
     near, around = track.steps[:, STIR].T > 0
     return track.times[np.where(track.present, near, around)]

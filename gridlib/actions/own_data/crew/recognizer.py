@@ -1,7 +1,6 @@
 """The recognizer that isas-crew gives: it says who does what, and when."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +12,12 @@ from gridlib import io, metrics
 from gridlib.actions.base.settings import Settings
 from gridlib.actions.data.clips import segment_rows
 from gridlib.actions.own_data import holdout
-from gridlib.actions.own_data.crew.events import events, found_in, movements
+from gridlib.actions.own_data.crew.events import events, found_in
 from gridlib.actions.own_data.crew.network import TrackNetwork
 from gridlib.actions.own_data.crew.observer import Observer
 from gridlib.actions.own_data.crew.passages import CrewTask, Passage, passages, trimmed
 from gridlib.actions.own_data.crew.people import PersonDetector
 from gridlib.actions.own_data.crew.teaching import Answers, answered, examples_of, teach
-from gridlib.actions.own_data.events import still_behaviours
 from gridlib.actions.own_data.labelled import warn_if_never_idle
 from gridlib.actions.own_data.recognizer import Recognizer
 from gridlib.actions.own_data.tasks import by_task
@@ -85,9 +83,8 @@ class CrewRecognizer(Recognizer):
         _check_for_people(task.passages, classes)
         io.labels.warn_about_lookalikes(classes)
         warn_if_never_idle(videos)
-        tasks, still = [*self.tasks, task], sorted({*self.still, *still_behaviours(_movements(task, classes))})
-        examples = examples_of(tasks, classes)
-        network, answers = teach(examples, classes, still, steps, seed)
+        examples = examples_of(tasks := [*self.tasks, task], classes)
+        network, still, answers = teach(examples, classes, steps, seed)
         after = [answers.ap(number).dropna().to_dict() if answers else {} for number in range(len(tasks))]
         scores = {"AP after": after}
         if self.tasks:
@@ -123,7 +120,7 @@ class CrewRecognizer(Recognizer):
         found = found_in((own[own["score"] >= min_score] for own in rows), min_score or self.threshold)
         if len(found):
             (first,), seconds = read_stills(file, [0]), io.timeline.read_timeline(file).seconds
-            found[CORNERS] = (found[CORNERS] * (first.shape[1::-1] * 2)).round()
+            found[CORNERS] = (found[CORNERS] * np.tile(first.shape[1::-1], 2)).round()
             found["end"] = found["end"].clip(upper=seconds)
         return found, lost
 
@@ -141,11 +138,3 @@ def _check_for_people(every: list[Passage], classes: list[str]) -> None:
     shares = pd.Series(found).groupby(np.concatenate([passage.segments[:, 2] for passage in every])).mean()
     if labels := [classes[int(label)] for label in shares.index[shares < MIN_FOUND]]:
         raise NobodyFound(f"Nobody is found during most actions of {json.dumps(labels, ensure_ascii=False)[1:-1]}")
-
-
-def _movements(task: CrewTask, classes: list[str]) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-    """Each passage's actions for which somebody is found, and the seconds at which anybody moves."""
-    for passage in task.passages:
-        if passage.tracks:
-            moments = np.unique(np.concatenate([movements(track) for track in passage.tracks]))
-            yield passage.truth(classes)[passage.candidates().any(1)], moments

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from gridlib import metrics
 from gridlib.actions.base.segments import TIOUS
-from gridlib.actions.own_data.crew.descriptions import LOOK
+from gridlib.actions.own_data.crew.descriptions import LOOK, STIR
 from gridlib.actions.own_data.crew.events import events, found_in
 from gridlib.actions.own_data.crew.network import RandomWindows, TrackNetwork
 from gridlib.actions.own_data.crew.passages import CrewTask, Passage
@@ -19,6 +20,7 @@ from gridlib.training import Schedule, fit, seeded
 
 FOLDS, PASSES, MIN_STEPS, MAX_STEPS = 4, 40, 300, 1500
 MIN_SHARE = 0.6  # of the likeliest person's chance, for another to be taught the same action
+MAX_STILL = 0.3  # the share of its time, in a behaviour that needs movement
 MIN_GAIN = 0.01  # of mAP, for the detail to be read
 
 
@@ -44,22 +46,37 @@ class Example:
     @property
     def is_ambiguous(self) -> bool:
         """Whether two people are there at once during an action."""
-        return any(self._rivals(row).sum() > self.actors[row].sum() for row in range(len(self.actors)))
+        return any(pd.concat(steps).index.has_duplicates for steps in self._during(self._movements) if steps)
 
     def assigned(self, chances: list[np.ndarray]) -> "Example":
         """Each action goes to those who most seem to do it. A track with no rival at the time always keeps it."""
         actors = self.actors.copy()
-        for row, (start, end, label) in enumerate(self.passage.segments):
-            during = (track.during(start, end) for track in self.passage.tracks)
-            scores = np.array([own[at, int(label)].sum() for own, at in zip(chances, during)])
-            actors[row] &= scores >= MIN_SHARE * (self._rivals(row) * scores).max(1, initial=0)
+        for row, (label, steps) in enumerate(zip(self.passage.segments[:, 2], self._during(chances))):
+            if steps:
+                best = pd.concat(steps)[int(label)].groupby(level=0).max()
+                actors[row, self.actors[row]] = [own[int(label)].sum() >= MIN_SHARE * best[own.index].sum() for own in steps]
         return replace(self, actors=actors)
 
-    def _rivals(self, row: int) -> np.ndarray:
-        """(tracks, tracks): whether the second is there for most of the first's part of this action."""
-        times = [set(track.times[track.during(*self.passage.segments[row, :2])]) for track in self.passage.tracks]
-        rivals = [[2 * len(own & other) > len(own) for other in times] for own in times]
-        return np.reshape(rivals, (len(times), len(times)))
+    def stillness(self) -> Iterator[tuple[int, float]]:
+        """For each action and each who does it: its class, and the share of the time for which they do not move."""
+        for label, steps in zip(self.passage.segments[:, 2], self._during(self._movements)):
+            yield from ((int(label), (own[0] == 0).mean()) for own in steps)
+
+    @property
+    def _movements(self) -> list[np.ndarray]:
+        return [track.steps[:, STIR].astype(float) for track in self.passage.tracks]
+
+    def _during(self, values: list[np.ndarray]) -> Iterator[list[pd.DataFrame]]:
+        """From a table a track: for each action, the rows of each who does it, by their time."""
+        for (start, end, _), acts in zip(self.passage.segments, self.actors):
+            pairs = compress(zip(self.passage.tracks, values), acts)
+            yield [pd.DataFrame(own, track.times)[track.during(start, end)] for track, own in pairs]
+
+
+def still_behaviours(examples: Sequence[Example], classes: Sequence[str]) -> list[str]:
+    """Those, such as lying, in which a person often does not move."""
+    shares = pd.DataFrame([row for example in examples for row in example.stillness()], columns=["label", "share"])
+    return [classes[label] for label, share in shares.groupby("label")["share"].mean().items() if share > MAX_STILL]
 
 
 def examples_of(tasks: Sequence[CrewTask], classes: Sequence[str]) -> list[Example]:
@@ -141,7 +158,7 @@ def answered(network: TrackNetwork, examples: Sequence[Example]) -> dict[Example
 
 
 def cross_validated(
-    examples: Sequence[Example], classes: Sequence[str], still: Sequence[str], steps: int | None, seed: int
+    examples: Sequence[Example], classes: Sequence[str], steps: int | None, seed: int
 ) -> tuple[Answers, bool] | None:
     """The answers, and whether they are better with the detail. None if no action can be held out."""
     chances: dict[bool, dict[Example, list[np.ndarray]]] = {False: {}, True: {}}
@@ -156,23 +173,24 @@ def cross_validated(
                 chances[detail] |= answered(network, fold)
     if not any(known.intersection(_labels([example])) for example, known in taught.items()):
         return None
+    still = still_behaviours(examples, classes)
     plain, detailed = (Answers(own, taught, classes, still) for own in chances.values())
     return (detailed, True) if detailed.score > plain.score + MIN_GAIN else (plain, False)
 
 
 def teach(
-    examples: Sequence[Example], classes: Sequence[str], still: Sequence[str], steps: int | None, seed: int
-) -> tuple[TrackNetwork, Answers | None]:
-    """A network that is taught everything, and what to expect of it.
+    examples: Sequence[Example], classes: Sequence[str], steps: int | None, seed: int
+) -> tuple[TrackNetwork, list[str], Answers | None]:
+    """A network that is taught everything, the still behaviours, and what to expect of it.
 
     Labels do not say who acts. At first everybody present is taught the action; the held-out answers then tell who.
     """
-    validated = cross_validated(examples, classes, still, steps, seed)
+    validated = cross_validated(examples, classes, steps, seed)
     if validated and any(example.is_ambiguous for example in examples):
         chances = validated[0].chances
         examples = [one.assigned(chances[one]) if one in chances else one for one in examples]
-        validated = cross_validated(examples, classes, still, steps, seed)
+        validated = cross_validated(examples, classes, steps, seed)
     network = trained([example for example in examples if not example.held], len(classes), steps, seed)
     answers, detail = validated or (None, True)
     network.sees_detail.fill_(detail)
-    return network, answers
+    return network, still_behaviours(examples, classes), answers

@@ -166,6 +166,7 @@ class Tracker:
         """A newcomer is followed back to where they came in, or to another track, which they then continue."""
         frames, shift, unlike = list(self.frames), np.zeros(4), 0
         person = Person(0, {self.step: box}, self.step, self.step, portrait_of(box, frames[-1]), self.step)
+        is_cut = at_edge(box, frames[-1])[::2].any()
         for step, frame, earlier in zip(count(self.step - 1, -1), frames[::-1], frames[-2::-1]):
             if not frame.repeated:
                 box = box + (shift := shift_of(box, frame, shift, backwards=True))
@@ -176,7 +177,8 @@ class Tracker:
                 person.number, person.boxes = same[0].number, kept | person.boxes
                 self.people.remove(same[0])
             unlike = 0 if likeness(box, earlier, person.portrait) > MIN_LIKENESS else unlike + 1
-            if same or unlike > 2 or visible(box, frame) == 0:
+            came_in = is_cut and not inside(frame.moving, box[None]).any()  # a sliver of someone matches any background
+            if same or unlike > 2 or came_in or visible(box, frame) == 0:
                 break
             person.boxes[step] = box
         person.number = person.number or next(self.numbers)
