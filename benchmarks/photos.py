@@ -1,12 +1,10 @@
-"""`fewshot.train` on public photos, beside its targets: `python -m benchmarks.photos [NAME ...]`.
+"""`fewshot.train` on public photos. `patchcore` needs anomalib, and is run only when named.
 
-The names are `anomalies`, `unknown` and `shots`; `patchcore` needs anomalib, and is run only when named. The recipe was
-designed on the base and validation classes of Defects-17 and on the even-numbered infrared modules, so these rows use
-the test classes and the odd-numbered modules. Times are CPU time.
+The recipe was designed on the base and validation classes of Defects-17 and on the even-numbered infrared modules, so
+these rows use the test classes and the odd-numbered modules.
 """
 
 import shutil
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +14,12 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import rows
 from gridlib import fewshot, io, metrics
 from gridlib.io import public
 from gridlib.io.public.sources import locate
 
+SETS = {"infrared": "infrared-solar-modules", "ELPV": "elpv", "Defects-17": "defects-17"}
 TAUGHT_NORMAL, NEW_NORMAL, NEW_FAULTY = 200, 150, 150
 NEW_A_CLASS, DRAWS = 20, 4
 INFRARED_CLASSES = ["Cell", "Cracking", "Diode", "Offline-Module", "Shadowing"]
@@ -68,25 +68,21 @@ def auroc(faulty, strangeness):
     """With the interval of 1,000 bootstrap samples of the new photos."""
     faulty, strangeness = np.asarray(faulty), np.asarray(strangeness)
     samples = np.random.default_rng(0).integers(len(faulty), size=(1000, len(faulty)))
-    low, high = np.quantile([roc_auc_score(faulty[rows], strangeness[rows]) for rows in samples], [0.025, 0.975])
+    low, high = np.quantile([roc_auc_score(faulty[own], strangeness[own]) for own in samples], [0.025, 0.975])
     return metrics.Interval(roc_auc_score(faulty, strangeness), low, high, len(faulty), "photos")
 
 
-def times(started, taught):
-    return f"training {taught - started:.0f} s, predicting {time.process_time() - taught:.0f} s"
-
-
-def anomalies():
-    print(f"From {TAUGHT_NORMAL} normal photos. Target: AUROC 85 on infrared, ahead of PatchCore at twice its speed")
+def anomalies(options):
     for name, normal, new in normal_and_new():
-        started, model, taught = time.process_time(), trained(normal), time.process_time()
-        found = model.predict(list(new.file))
-        cost, unsure = times(started, taught), (found.label == "unsure").groupby(new.faulty.to_numpy()).mean()
-        print(f"  {name}: AUROC {auroc(new.faulty, -found.score)}; {cost}")
-        print(f"    unsure: {unsure[True]:.0%} of the faulty, {unsure[False]:.0%} of the normal")
+        started = time.process_time()
+        found = trained(normal).predict(list(new.file))
+        seconds, unsure = time.process_time() - started, (found.label == "unsure").groupby(new.faulty.to_numpy()).mean()
+        scores = {"AUROC": auroc(new.faulty, -found.score), "CPU seconds": seconds}
+        scores |= {"faulty ones unsure": unsure[True], "normal ones unsure": unsure[False]}
+        rows.note(options, "photos", SETS[name], "ours", name, scores)
 
 
-def patchcore(share_kept=0.01):
+def patchcore(options, share_kept=0.01):
     """anomalib's model and preprocessing. It keeps 1% of the patches: its default 10% takes far longer to choose."""
     from anomalib.models import Patchcore
 
@@ -94,7 +90,6 @@ def patchcore(share_kept=0.01):
         for file in files:
             yield peer.pre_processor.transform(torch.from_numpy(io.read_image(file)).permute(2, 0, 1)[None] / 255)
 
-    print(f"anomalib's PatchCore, keeping {share_kept:.0%} of the patches")
     for name, normal, new in normal_and_new():
         torch.manual_seed(0)
         started, peer = time.process_time(), Patchcore()
@@ -102,14 +97,20 @@ def patchcore(share_kept=0.01):
             for image in images(normal.file):
                 peer.model.train()(image)
             peer.model.subsample_embedding(share_kept)
-            taught = time.process_time()
             scores = [float(peer.model.eval()(image).pred_score) for image in images(new.file)]
-        cost = times(started, taught)
-        print(f"  {name}: AUROC {auroc(new.faulty, scores)}; {cost}")
+        seconds = time.process_time() - started
+        rows.note(
+            options,
+            "photos",
+            SETS[name],
+            "PatchCore",
+            name,
+            {"AUROC": auroc(new.faulty, scores), "CPU seconds": seconds},
+        )
 
 
-def unknown():
-    print("Each Defects-17 test class left out in turn. Target: 70% of it unsure, at 10% of the rest")
+def unknown(options):
+    """Each test class of Defects-17 is left out in turn."""
     table = defects()
     for shots in (5, 20):
         shares = {}
@@ -117,31 +118,22 @@ def unknown():
             taught, new = drawn(table, shots, seed)
             unsure = trained(taught[taught.label != left_out]).predict(list(new.file)).label == "unsure"
             shares[left_out] = unsure.groupby(np.where(new.label == left_out, "left out", "the rest")).mean()
-        shares = pd.DataFrame(shares)
-        print(f"  {shots} photos a class:", shares.assign(mean=shares.mean(axis=1)).round(2).to_string(), sep="\n")
+        scores = pd.DataFrame(shares).mean(axis=1).add_suffix(" unsure").to_dict()
+        rows.note(options, "photos", "defects-17", "ours", f"{shots} photos a class", scores)
 
 
-def shots():
-    print("Five classes. The nearest class is the answer at min_score=0; right and unsure are at the model's threshold")
-    modules = infrared().query("label in @INFRARED_CLASSES")
-    for name, table, count, target in [
-        ("Defects-17", defects(), 1, 87),
-        ("Defects-17", defects(), 5, 98),
-        ("infrared", modules, 5, 70),
-    ]:
-        shares = []
-        for seed in range(DRAWS):
-            taught, new = drawn(table, count, seed)
-            model = trained(taught)
-            found = model.predict(list(new.file), min_score=0)
-            nearest, unsure = found.label == new.label.to_numpy(), found.score < model.threshold
-            shares.append(
-                {"nearest class": nearest.mean(), "right": (nearest & ~unsure).mean(), "unsure": unsure.mean()}
-            )
-        scores = (f"{what} {metrics.interval(values, 'draws')}" for what, values in pd.DataFrame(shares).items())
-        print(f"  {name}, {count}-shot, target {target}: {'; '.join(scores)}")
+def shots(options):
+    """Five infrared faults, from five photos each. The nearest class is the answer."""
+    table, shares = infrared().query("label in @INFRARED_CLASSES"), []
+    for seed in range(DRAWS):
+        taught, new = drawn(table, 5, seed)
+        shares.append((trained(taught).predict(list(new.file), min_score=0).label == new.label.to_numpy()).mean())
+    rows.note(options, "photos", SETS["infrared"], "ours", "five faults", {"right": metrics.interval(shares, "draws")})
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["anomalies", "unknown", "shots"]:
-        {"anomalies": anomalies, "patchcore": patchcore, "unknown": unknown, "shots": shots}[name]()
+    parser = rows.parser("benchmarks.photos", "Score the default classifier on faults that it was not taught.")
+    parser.add_argument("what", nargs="*", default=["anomalies", "unknown", "shots"])
+    options = parser.parse_args()
+    for name in options.what:
+        {"anomalies": anomalies, "patchcore": patchcore, "unknown": unknown, "shots": shots}[name](options)

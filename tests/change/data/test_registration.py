@@ -1,10 +1,10 @@
-import json
 
 import cv2
 import numpy as np
 import pytest
 
-from gridlib import change, io, scenes
+from benchmarks.pairs import dial_errors
+from gridlib import change, scenes
 
 POINTS = np.array([[60, 60, 1], [200, 70, 1], [130, 200, 1]], float)
 
@@ -40,22 +40,7 @@ def test_a_turn_too_large_for_thumbnails_is_found_by_features():
 
 @pytest.mark.slow
 def test_real_dials_line_up_within_three_pixels(public_data):
-    """The even photos served to design the method, so it is scored on the odd ones. Run with -s for the figures."""
-    files = sorted((public_data / "meters").glob("*.jpg"))[1::2]
-    if not files:
+    if not (public_data / "meters").is_dir():
         pytest.skip("needs the meter photos")
-    dials = []
-    for file in files:
-        photo, shapes = io.read_image(file), json.loads(file.with_suffix(".json").read_bytes())["shapes"]
-        marks = np.array([shape["points"][0] for shape in shapes[:4]]) * 320 / photo.shape[1::-1]
-        dials.append((cv2.resize(photo, (320, 320), interpolation=cv2.INTER_AREA), marks))
-    random, errors = np.random.default_rng(0), []
-    for _ in range(200):
-        (reference, wanted), (inspection, marks) = (dials[i] for i in random.choice(len(dials), 2, replace=False))
-        moved = cv2.perspectiveTransform(marks[None], change.register(reference, inspection).matrix)[0]
-        errors.append([np.linalg.norm(found - wanted, axis=1).mean() for found in (marks, moved)])
-    before, after = np.transpose(errors)
-    worse = (after > before + 1e-6).mean()
-    print(f"median {np.median(before):.1f} px before, {np.median(after):.1f} px after; {worse:.1%} of pairs worse")
-    assert np.median(after) <= 3
-    assert worse < 0.05
+    errors = dial_errors(public_data / "meters")
+    assert errors["px after"] <= 3 and errors["worse"] < 0.05
