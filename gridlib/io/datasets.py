@@ -24,7 +24,7 @@ class Pairs:
         """The labels of the boxes, sorted."""
         return sorted(set(self.boxes["label"]) - {IGNORE})
 
-    def where(self, **columns: Any) -> "Pairs":
+    def where(self, **columns: Any) -> Pairs:
         """The photos whose columns equal the given values, or are among them, with their boxes."""
         photos = _select(self.photos, columns)
         return Pairs(photos, _select(self.boxes, {"file": photos["file"]}))
@@ -42,7 +42,7 @@ class Videos:
         """The labels of the segments, sorted."""
         return sorted(set(self.segments["label"]))
 
-    def where(self, **columns: Any) -> "Videos":
+    def where(self, **columns: Any) -> Videos:
         """The videos whose columns equal the given values, or are among them, with their segments."""
         videos = _select(self.videos, columns)
         return Videos(videos, _select(self.segments, {"video": videos["video"]}))

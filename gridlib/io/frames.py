@@ -106,7 +106,7 @@ def read_stills(file: str | Path, times: Iterable[float]) -> Iterator[np.ndarray
             return
 
 
-def _on_show(timeline: Timeline, damaged: np.ndarray) -> Iterator[tuple["VideoFrame", float, float]]:
+def _on_show(timeline: Timeline, damaged: np.ndarray) -> Iterator[tuple[VideoFrame, float, float]]:
     """Each frame, with the times at which it appears and gives way. Those that are lost get marked in `damaged`."""
     failed = np.zeros_like(damaged)
     times, shown, since = timeline.times, None, -1
@@ -128,7 +128,7 @@ def _on_show(timeline: Timeline, damaged: np.ndarray) -> Iterator[tuple["VideoFr
     yield shown, float(times[since]), timeline.seconds
 
 
-def _decoded(file: str | Path, failed: np.ndarray, needed: np.ndarray | None = None) -> Iterator["VideoFrame"]:
+def _decoded(file: str | Path, failed: np.ndarray, needed: np.ndarray | None = None) -> Iterator[VideoFrame]:
     """Frames whose `pts` is their packet's number. A glitch is marked in `failed`, and costs only its own frames."""
     from av import FFmpegError
 
@@ -148,7 +148,7 @@ def _decoded(file: str | Path, failed: np.ndarray, needed: np.ndarray | None = N
                 failed[number - 1] = True
 
 
-def _in_order(frames: Iterator["VideoFrame"]) -> Iterator[tuple["VideoFrame", int]]:
+def _in_order(frames: Iterator[VideoFrame]) -> Iterator[tuple[VideoFrame, int]]:
     """Frames come in the order of showing, with numbers in the order of decoding: this sorts the numbers."""
     waiting: deque[VideoFrame] = deque()
     numbers: list[int] = []
@@ -163,7 +163,7 @@ def _in_order(frames: Iterator["VideoFrame"]) -> Iterator[tuple["VideoFrame", in
         yield frame, (number := max(number, heapq.heappop(numbers)))
 
 
-def _levels(timeline: Timeline, frame: "VideoFrame") -> Levels | None:
+def _levels(timeline: Timeline, frame: VideoFrame) -> Levels | None:
     """The values of a deep grey video that become black and white. Finding them takes decoding all of it."""
     if not frame.format.name.startswith("gray") or frame.format.components[0].bits <= 8:
         return None
@@ -171,9 +171,7 @@ def _levels(timeline: Timeline, frame: "VideoFrame") -> Levels | None:
     return black_and_white(lambda: (each.to_ndarray(format="gray16le")[..., None] for each in _decoded(file, failed)))
 
 
-def _rgb(
-    converter: "VideoReformatter", frame: "VideoFrame", size: tuple[int, int], levels: Levels | None
-) -> np.ndarray:
+def _rgb(converter: VideoReformatter, frame: VideoFrame, size: tuple[int, int], levels: Levels | None) -> np.ndarray:
     if frame.colorspace not in COLOUR_SPACES:
         frame.colorspace = UNSPECIFIED
     pixels = converter.reformat(frame, *size, format="gray16le" if levels else "rgb24", interpolation="AREA")

@@ -50,14 +50,14 @@ class Timeline:
             cut = [f"{self.file}: cut short; {start:.1f} to {self.promised:.1f} s is missing"]
         return [f"{self.file}: damaged; {start:.1f} to {end:.1f} s cannot be seen" for start, end in spans] + cut
 
-    def warn_about_losses(self) -> "Timeline":
+    def warn_about_losses(self) -> Timeline:
         """This timeline, after a warning if the container shows that parts of the video are lost."""
         warn_about("Stretches of video that are lost", self.losses(self.damaged))
         return self
 
 
 @contextmanager
-def open_video(file: str | Path) -> Iterator["VideoStream"]:
+def open_video(file: str | Path) -> Iterator[VideoStream]:
     """A file's video track, with any fault in opening or reading it raised as an InputError."""
     import av
 
@@ -75,7 +75,7 @@ def open_video(file: str | Path) -> Iterator["VideoStream"]:
         raise InputError(f"{file}: cannot be read as a video ({error.strerror})") from error
 
 
-def packets(stream: "VideoStream", every_track: bool = False) -> Iterator["Packet"]:
+def packets(stream: VideoStream, every_track: bool = False) -> Iterator[Packet]:
     """The packets that hold data, of this track or of all in its file."""
     container = cast("InputContainer", stream.container)
     return (packet for packet in (container.demux() if every_track else container.demux(stream)) if packet.size)
@@ -106,7 +106,7 @@ def read_timeline(file: str | Path) -> Timeline:
     return Timeline(file, times.round(6), keyframes, damaged, promised)
 
 
-def _survey(stream: "VideoStream") -> tuple[np.ndarray, float]:
+def _survey(stream: VideoStream) -> tuple[np.ndarray, float]:
     """A row for each of the track's packets, and the latest moment that any track reaches."""
     rows, reached, position = array("d"), 0.0, math.inf
     is_mkv = stream.container.format.name.startswith("matroska")
@@ -123,7 +123,7 @@ def _survey(stream: "VideoStream") -> tuple[np.ndarray, float]:
     return np.reshape(rows, (-1, 6)), reached
 
 
-def _promised(stream: "VideoStream", seconds: float, reached: float) -> float:
+def _promised(stream: VideoStream, seconds: float, reached: float) -> float:
     """The length that the header states. Other containers state none, and FFmpeg's figure for them is a guess."""
     container, tick = cast("InputContainer", stream.container), float(stream.time_base or 0)
     match container.format.name.partition(",")[0]:

@@ -91,7 +91,7 @@ def overlay(
     for (text, colour), plate in zip(labels, plates):
         ink = "black" if np.dot(ImageColor.getrgb(colour), (0.3, 0.59, 0.11)) > 135 else "white"
         pen.rectangle(plate.tolist(), colour)
-        pen.text(((plate[:2] + plate[2:]) / 2).tolist(), text, ink, font, anchor="mm")
+        pen.text((plate[::2].mean(), plate[1::2].mean()), text, ink, font, anchor="mm")
     return sheet
 
 

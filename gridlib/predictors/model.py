@@ -4,7 +4,7 @@ import html
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar, get_type_hints
+from typing import Any, ClassVar, Self, get_type_hints
 
 import pandas as pd
 from PIL import Image
@@ -18,8 +18,6 @@ from gridlib.predictors.files import Facts, Tensors, write_model
 from gridlib.predictors.packing import packed, under, unpacked
 from gridlib.training.parallel import in_threads
 
-T = TypeVar("T")
-R = TypeVar("R")
 Answers = Iterator[tuple[Path, pd.DataFrame]]
 
 
@@ -152,7 +150,7 @@ def listed(source: Path, find: Callable[..., list[Path]], what: str) -> list[Pat
     return files
 
 
-def readable(
+def readable[T, R](
     read: Callable[[T], R], items: Mapping[Path, T], problems: Problems, title: str
 ) -> Iterator[tuple[Path, R]]:
     """Each file with what `read` makes of its item, on all cores. Those that it refuses join `problems`."""

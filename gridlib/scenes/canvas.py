@@ -58,22 +58,22 @@ class Pen:
     variant: int = 0  # which grain and rust pattern
 
     @classmethod
-    def blank(cls, height: int, width: int, sun: int = 1) -> "Pen":
+    def blank(cls, height: int, width: int, sun: int = 1) -> Pen:
         """A pen on a grey sheet one unit high, for a picture of this size."""
         image = np.full((height * OVERSAMPLE, width * OVERSAMPLE, 3), 128, np.uint8)
         return cls(image, np.eye(2, 3) * len(image), sun)
 
-    def at(self, x: float, y: float, scale: float = 1, turn: float = 0, stretch: float = 1, shear: float = 0) -> "Pen":
+    def at(self, x: float, y: float, scale: float = 1, turn: float = 0, stretch: float = 1, shear: float = 0) -> Pen:
         """A pen with its origin here, turned clockwise in degrees. A negative stretch mirrors it."""
         cos, sin = scale * math.cos(math.radians(turn)), scale * math.sin(math.radians(turn))
         move = [[cos * stretch - sin * shear, -sin, x], [sin * stretch + cos * shear, cos, y], [0, 0, 1]]
         return Pen(self.image, self.matrix @ move, self.sun if stretch > 0 else -self.sun, self.wear, self.variant)
 
-    def worn(self, wear: float, variant: int = 0) -> "Pen":
+    def worn(self, wear: float, variant: int = 0) -> Pen:
         """The same pen, with this much rust on what it paints."""
         return replace(self, wear=wear, variant=variant)
 
-    def copy(self) -> "Pen":
+    def copy(self) -> Pen:
         """The same pen on a copy of the picture so far."""
         return replace(self, image=self.image.copy())
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.random import Generator, default_rng
 
 Colour = tuple[float, ...]
-Option = TypeVar("Option")
 
 BLACK, WHITE, RED, YELLOW = (22, 23, 26), (240, 240, 234), (200, 40, 34), (240, 196, 40)
 STEEL, RUST, CONCRETE = (166, 172, 178), (128, 62, 26), (178, 174, 164)
@@ -34,7 +32,7 @@ FORMS = {
 }
 
 
-def pick(rng: Generator, options: Sequence[Option]) -> Option:
+def pick[Option](rng: Generator, options: Sequence[Option]) -> Option:
     """One of the options, at random."""
     return options[int(rng.integers(len(options)))]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,6 @@ class Pole:
 
 
 Stance = tuple[Pose, Pole]
-Part = TypeVar("Part", Pose, Pole)
 
 
 def ease(value: float, start: float, end: float) -> float:
@@ -37,7 +36,7 @@ def wave(beat: float) -> float:
     return math.sin(2 * math.pi * beat)
 
 
-def blend(first: Part, second: Part, weight: float) -> Part:
+def blend[Part: (Pose, Pole)](first: Part, second: Part, weight: float) -> Part:
     """The pose or pole that lies `weight` of the way from `first` to `second`."""
     mixed: dict[str, Any] = {
         field.name: (1 - weight) * np.array(getattr(first, field.name)) + weight * np.array(getattr(second, field.name))

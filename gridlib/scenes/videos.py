@@ -78,7 +78,7 @@ def film(seed: int, worker: int, weather: str, frames: int, size: int) -> tuple[
     outfit = replace(Outfit.random(person), top=cloth, trousers=dim(cloth, 0.8))
     tempo = person.uniform(0.85, 1.2) * rng.uniform(0.92, 1.08)
     stature = person.uniform(0.39, 0.44) * rng.uniform(0.96, 1.04)
-    bays = list(rng.uniform(0.74, 0.86) * np.arange(-1, 2) + rng.uniform(-0.15, 0.15))
+    bays: list[float] = list(rng.uniform(0.74, 0.86) * np.arange(-1, 2) + rng.uniform(-0.15, 0.15))
     plan = plan_shift(rng, frames, bays, LADDER)
 
     sheet = Pen.blank(size, 2 * round(size * 2 / 3), pick(rng, (-2, -1, 1, 2)))

@@ -82,6 +82,6 @@ def window_on(texture: np.ndarray, frame: np.ndarray, zoom: float, x: float, y: 
 
 def expose(frame: np.ndarray, light: np.ndarray, seconds: float, seed: int, grain: float) -> np.ndarray:
     """The frame under uneven light, with the sensor noise of this instant."""
-    x, y = default_rng([seed, abs(round(1000 * seconds))]).integers(256, size=2)
+    x, y = default_rng([seed, abs(round(1000 * seconds))]).integers(256, size=2).tolist()
     gain = cv2.scaleAdd(window_on(noise(256, 0.1), frame, 1, x, y), grain, light)
     return cv2.convertScaleAbs(frame * cv2.cvtColor(gain, cv2.COLOR_GRAY2RGB))

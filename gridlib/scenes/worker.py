@@ -40,7 +40,7 @@ class Outfit:
     overalls: bool = True
 
     @classmethod
-    def random(cls, rng: Generator, helmet: bool = True, overalls: bool = True) -> "Outfit":
+    def random(cls, rng: Generator, helmet: bool = True, overalls: bool = True) -> Outfit:
         """An outfit drawn at random."""
         cloth = pick_colour(rng, OVERALLS)
         return cls(

@@ -46,7 +46,7 @@ class FeatureExtractor(nn.Module):
             raise ValueError(f"These are not the weights of a DINOv2 model: they lack {min(missing)} and others")
 
     @classmethod
-    def pretrained(cls, source: str | Path = BACKBONE) -> "FeatureExtractor":
+    def pretrained(cls, source: str | Path = BACKBONE) -> FeatureExtractor:
         """The DINOv2 with this name on the hub, or in this folder."""
         folder = model_folder(source)
         config = json.loads((folder / "config.json").read_bytes())

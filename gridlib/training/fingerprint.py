@@ -141,7 +141,9 @@ def _path_parts(path: Path) -> object:
 
 
 def _members(owner: type | ModuleType) -> object:
-    return [item for item in vars(owner).items() if not item[0].startswith("__") or isinstance(item[1], FunctionType)]
+    """Annotations decide no result, though Python keeps them as a function."""
+    own = (item for item in vars(owner).items() if not item[0].startswith("__annotate"))
+    return [item for item in own if not item[0].startswith("__") or isinstance(item[1], FunctionType)]
 
 
 def _attributes(wrapper: object) -> object:

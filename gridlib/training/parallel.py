@@ -3,17 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from gridlib.training.progress import progress
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Collection[T], title: str) -> Iterator[R]:
     """`map`, in order, working only a little ahead so that memory stays flat."""
     workers = min(8, torch.get_num_threads())  # each may hold a pair of large photos
     waiting: deque[Future[R]] = deque()
@@ -29,7 +26,7 @@ def in_threads(function: Callable[[T], R], items: Collection[T], title: str) -> 
         threads.shutdown(cancel_futures=True)  # an interrupt does not wait for work that has not begun
 
 
-def ahead(items: Iterator[T], count: int) -> Iterator[T]:
+def ahead[T](items: Iterator[T], count: int) -> Iterator[T]:
     """The same items, of which another thread makes up to `count` before they are asked for."""
     thread, end = ThreadPoolExecutor(1), object()
     try:

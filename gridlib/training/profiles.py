@@ -1,10 +1,8 @@
 """Profiles change sizes and which methods are trained, never code paths."""
 
 import os
-from typing import TypeVar
 
 PROFILES = ("smoke", "quick", "study", "paper")
-T = TypeVar("T")
 
 
 def profile() -> str:
@@ -15,7 +13,7 @@ def profile() -> str:
     return name
 
 
-def by_profile(*, smoke: T, quick: T, study: T, paper: T) -> T:
+def by_profile[T](*, smoke: T, quick: T, study: T, paper: T) -> T:
     """The value that belongs to the current profile.
 
     >>> by_profile(smoke=1, quick=10, study=100, paper=1000)  # with GRIDLIB_PROFILE=smoke

@@ -3,14 +3,11 @@
 import os
 import sys
 from collections.abc import Iterable, Sized
-from typing import TypeVar
 
 from tqdm import tqdm
 
-T = TypeVar("T")
 
-
-def progress(items: Iterable[T], title: str, done: int = 0, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], title: str, done: int = 0, total: int | None = None) -> Iterable[T]:
     """Show a bar in a terminal or in JupyterLab, once the work has taken two seconds."""
     watched = sys.stderr.isatty() or "JPY_SESSION_NAME" in os.environ  # set by a Jupyter server, not by a batch run
     total = done + len(items) if isinstance(items, Sized) else total

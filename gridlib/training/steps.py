@@ -52,7 +52,7 @@ class Schedule:
         """The number of steps in all."""
         return self.epochs * len(batches) if self.steps is None else self.steps
 
-    def times(self, factor: int) -> "Schedule":
+    def times(self, factor: int) -> Schedule:
         """The same schedule, stretched over more steps."""
         return replace(self, epochs=factor * self.epochs, steps=self.steps and factor * self.steps)
 

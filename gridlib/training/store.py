@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,6 @@ CACHE_FORMAT = 2  # part of each entry's digest: raise it when entries are laid 
 SECTIONS = ("runs", "checkpoints", "cache")
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 HEX = "[0-9a-f]"
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def store_folder() -> Path:
@@ -168,7 +166,7 @@ def _cache_path(function: Callable[..., Any], *arguments: object) -> Path:
     return section("cache") / f"{function.__name__.strip('<>')}-{fingerprint(CACHE_FORMAT, function, arguments)}"
 
 
-def stored(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def stored[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """`function(*args, **kwargs)`, computed once. Name input files by `Path`, so that their contents count.
 
     >>> def double(number):

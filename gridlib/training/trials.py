@@ -5,17 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from gridlib.training.store import Run
 
-Data = TypeVar("Data")
-Model = TypeVar("Model")
 MAX_WIDENINGS = 8
 
 
 @dataclass(frozen=True)
-class Splits(Generic[Data]):
+class Splits[Data]:
     """Data to train on, to make choices on, and to report on. No class, location or person is in two of them."""
 
     train: Data
@@ -33,7 +31,7 @@ class Splits(Generic[Data]):
 
 
 @dataclass(frozen=True)
-class Trial(ABC, Generic[Model, Data]):
+class Trial[Model, Data](ABC):
     """A trained `model`, the `runs` that trained it, and the `splits` whose test data scores it."""
 
     model: Model

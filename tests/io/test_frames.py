@@ -44,7 +44,13 @@ def test_every_container_gives_the_same_frames(video, name, options):
     assert shown(file, rate=5) == [(index / 10, index) for index in range(0, 20, 2)]
     assert duration(file) == pytest.approx(2)
     assert video_files(file.parent) == [file]
-    assert [round(still[-1, -1].mean() / 8) for still in read_stills(file, [0, 0.75, 0.75, 1.3, 9])] == [0, 7, 7, 13, 19]
+    assert [round(still[-1, -1].mean() / 8) for still in read_stills(file, [0, 0.75, 0.75, 1.3, 9])] == [
+        0,
+        7,
+        7,
+        13,
+        19,
+    ]
 
 
 def test_stills_far_apart_are_the_frames_on_show(make, tmp_path):

@@ -36,11 +36,11 @@ class Settings:
     ewc_weight: float = 100.0  # λ of EWC, a baseline of section 3.3
     dark_weight: float = 0.1  # α of DER++, a baseline that we add
 
-    def times(self, factor: float) -> "Settings":
+    def times(self, factor: float) -> Settings:
         """The same with more or fewer steps in each epoch."""
         return replace(self, steps_an_epoch=math.ceil(factor * self.steps_an_epoch))
 
-    def scheduled(self, **changes: Any) -> "Settings":
+    def scheduled(self, **changes: Any) -> Settings:
         """A copy with these fields of `schedule` changed."""
         return replace(self, schedule=replace(self.schedule, **changes))
 

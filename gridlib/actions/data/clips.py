@@ -52,7 +52,7 @@ class Clip:
         steps = self.steps
         return steps["streams"] if steps.dtype.names else steps[:, :, None, None] if steps.ndim == 2 else steps
 
-    def exemplar(self, first: int, last: int) -> "Clip":
+    def exemplar(self, first: int, last: int) -> Clip:
         """A copy of those steps, with the actions that reach into them. It has no name, since model files hold it."""
         start, end = (self.origin + step / self.rate for step in (first, last))
         segments = self.segments[(self.segments[:, 1] > start) & (self.segments[:, 0] < end)]

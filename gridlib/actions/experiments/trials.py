@@ -32,11 +32,11 @@ class TaskSplits(Splits[Tasks]):
 
     videos: pd.DataFrame
 
-    def ordered(self, order: str) -> "TaskSplits":
+    def ordered(self, order: str) -> TaskSplits:
         """With the tasks "forward", as they are, or "reversed"."""
         return self.sliced(slice(None, None, {"forward": 1, "reversed": -1}[order]))
 
-    def sliced(self, chosen: slice) -> "TaskSplits":
+    def sliced(self, chosen: slice) -> TaskSplits:
         """With only these tasks."""
         train, validation, test = (dict([*tasks.items()][chosen]) for tasks in (self.train, self.validation, self.test))
         return TaskSplits(train, validation, test, self.videos)
@@ -101,7 +101,7 @@ class Trial(trials.Trial[Learned, Tasks]):
     def score(self) -> float:
         return float(self.ap().mean())
 
-    def map(self, minus: "Trial | None" = None) -> metrics.Interval:
+    def map(self, minus: Trial | None = None) -> metrics.Interval:
         """The final average, or its lead over another trial on the same draws of subjects."""
         found, truth = self.by_scenario(self.found), self.by_scenario(truth_of(self.clips))
         subjects = self.splits.videos["subject"][[clip.video for clip in self.clips]]

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,7 +11,6 @@ import pandas as pd
 from gridlib.actions.data.clips import Clip, truth_of
 from gridlib.actions.data.streams import STREAMS
 
-T = TypeVar("T")
 NOISE = 4  # grey levels by which compression and a sensor may alter a pixel of the whole frame's stream
 MIN_BLANK = 2.0  # seconds. A shorter one is a fade, and a longer one a dead or covered camera
 MARGIN = 1.0  # seconds that an action may reach into a frozen stretch
@@ -49,7 +47,9 @@ def is_blank(streams: np.ndarray) -> bool:
     return np.ptp(streams[STREAMS["whole colour"]], (1, 2)).max() <= NOISE
 
 
-def noting(steps: Iterable[T], is_unseen: Callable[[T], bool], rate: float, notes: list[str], why: str) -> Iterator[T]:
+def noting[T](
+    steps: Iterable[T], is_unseen: Callable[[T], bool], rate: float, notes: list[str], why: str
+) -> Iterator[T]:
     """Passes each step on, and notes each long stretch of them in which nothing can be seen."""
     done = 0
     for unseen, stretch in groupby(steps, is_unseen):

@@ -2,7 +2,6 @@
 
 from functools import partial
 from itertools import product
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -46,10 +45,7 @@ class Detector(nn.Module):
         raise NotImplementedError(f"{type(self).__name__} needs a fused_layers method")
 
 
-D = TypeVar("D", bound=Detector)
-
-
-def trained(
+def trained[D: Detector](
     method: type[D], pairs: Examples, settings: Settings, seed: int = 0, watched: PairSet | None = None
 ) -> tuple[D, Run]:
     """Build a detector and train it, or fetch that training from the run store.

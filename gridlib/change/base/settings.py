@@ -49,7 +49,7 @@ class Settings:
     change: Literal["cagm", "difference", "difference and inspection"] = "cagm"  # Table 3: what joins the two photos
     decoder: Literal["dffm", "fpn"] = "dffm"  # Table 3: the decoder
 
-    def scheduled(self, **changes: Any) -> "Settings":
+    def scheduled(self, **changes: Any) -> Settings:
         """A copy with these fields of the `schedule` changed."""
         return replace(self, schedule=replace(self.schedule, **changes))
 

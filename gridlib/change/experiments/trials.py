@@ -54,7 +54,7 @@ class Trial(trials.Trial[Detector, PairSet]):
     def score(self, iou: float | tuple[float, ...] = 0.5) -> float:
         return metrics.box_map(self.found, self.splits.test.truth, iou)
 
-    def map(self, iou: float = 0.5, minus: "Trial | None" = None) -> metrics.Interval:
+    def map(self, iou: float = 0.5, minus: Trial | None = None) -> metrics.Interval:
         """Test mAP, or its lead over another trial on the same draws of locations."""
         test, other = self.splits.test, None if minus is None else minus.found
         return metrics.map_interval(self.found, test.truth, iou, test.locations, "locations", minus=other)

@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -17,10 +17,8 @@ from gridlib.change.own_data.few import FewPairDetector
 from gridlib.training import pick_device
 from gridlib.training.device import precision
 
-D = TypeVar("D", bound=Detector | ChangeDetector)
 
-
-def accelerated(detector: D, compiled: bool | None = None) -> D:
+def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None = None) -> D:
     """Returns a copy of a network, or of what `train` gave, that finds the same boxes faster but cannot be trained.
 
     BatchNorm is folded into the convolutions, and channels come last. `compiled` also hands the `features` of CAG-Net,

@@ -1,6 +1,7 @@
 """The detector that cag-few gives, cross-validated over whole places."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,10 @@ def taught(
     """A detector that learns from every pair. Its report is on whole places, or on photos if there is only one."""
     classes, files = pairs.classes, np.array(place.index)
     groups = place.factorize()[0] if place.nunique() > 1 else np.arange(len(place))
-    fold, found = (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups], {}
+    fold, found = (
+        (np.random.default_rng(seed).permutation(groups.max() + 1) % FOLDS)[groups],
+        dict[Path, pd.DataFrame](),
+    )
     for number in set(fold):
         rest = [example for example, own in zip(examples, fold) if own != number]
         if any((example.overlaps >= 0.5).any() for example in rest):

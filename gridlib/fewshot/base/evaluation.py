@@ -37,7 +37,7 @@ class Outcome:
         """The same for each of the `scores`."""
         return _intervals(self.scores())
 
-    def minus(self, other: "Outcome") -> metrics.Interval:
+    def minus(self, other: Outcome) -> metrics.Interval:
         """How much more accurate than `other`, paired episode by episode."""
         return metrics.paired_interval(self.scores()["accuracy"], other.scores()["accuracy"], over="episodes")
 

@@ -1,7 +1,5 @@
 """What every few-shot method is: an embedding, a way to score queries against a support set, and its training."""
 
-from typing import TypeVar
-
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -62,10 +60,7 @@ def adam(settings: Settings, epochs: int) -> Schedule:
     return Schedule("adamw", 1e-3 * settings.rate_factor, epochs, weight_decay=0.01)
 
 
-L = TypeVar("L", bound=Learner)
-
-
-def trained(method: type[L], photos: Photos, settings: Settings, seed: int = 0) -> tuple[L, list[Run]]:
+def trained[L: Learner](method: type[L], photos: Photos, settings: Settings, seed: int = 0) -> tuple[L, list[Run]]:
     """Build `method` and train it on the base `photos`, or fetch that from the run store. Gives it and a run a stage.
 
     >>> from gridlib import book, fewshot

@@ -61,15 +61,15 @@ class Settings:
         """The columns that name these settings in a table of results."""
         return {"backbone": self.backbone, "shots": f"{self.n_shot}-shot", "switch": switch, "choice": choice}
 
-    def times(self, factor: float) -> "Settings":
+    def times(self, factor: float) -> Settings:
         """The same with more or fewer steps, for every method and both stages."""
         return replace(self, photos_an_epoch=round(factor * self.photos_an_epoch))
 
-    def stage_1(self, **changes: object) -> "Settings":
+    def stage_1(self, **changes: object) -> Settings:
         """A copy with these fields of `pretraining` changed."""
         return replace(self, pretraining=replace(self.pretraining, **changes))  # type: ignore[arg-type]
 
-    def stage_2(self, **changes: object) -> "Settings":
+    def stage_2(self, **changes: object) -> Settings:
         """A copy with these fields of `finetuning` changed."""
         return replace(self, finetuning=replace(self.finetuning, **changes))  # type: ignore[arg-type]
 

@@ -47,7 +47,9 @@ def test_an_unlabelled_look_counts_against_a_proposal_and_a_new_look_does_not():
         return Proposals(boxes, pd.DataFrame({"strength": [1, 1, 0]}), np.eye(4)[list(kinds)], (99, 99))
 
     ranker = Ranker.fitted([Example(proposals(0, 1, 2), np.array([[0, 0, 12, 10, 0]]))] * 100, 1)
-    assert ranker.find(proposals(0, 1, 2), ["nest"], 0.5)[CORNERS].to_numpy() == pytest.approx(np.array([[0, 0, 12, 10]]))
+    assert ranker.find(proposals(0, 1, 2), ["nest"], 0.5)[CORNERS].to_numpy() == pytest.approx(
+        np.array([[0, 0, 12, 10]])
+    )
     assert list(ranker.find(proposals(1, 3, 2), ["nest"], 0.5).xmin) == [20]
 
 

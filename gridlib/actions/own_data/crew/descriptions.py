@@ -94,7 +94,7 @@ class Notes:
         """One more step."""
         held = frame.repeated and not self.gone and self.motions
         step = self.motions[-1] if held else motion(box, None if self.gone else self.box, frame)
-        self.box, self.gone, self.since, self.moved = box, 0, self.since + 1, self.moved or step[STIR].any()
+        self.box, self.gone, self.since, self.moved = box, 0, self.since + 1, self.moved or any(step[STIR])
         if self.since >= LOOK_EVERY and self.moved:
             if len(self.crops) == LOOKS_A_BATCH:
                 self._look()

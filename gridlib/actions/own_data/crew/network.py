@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gridlib.actions.base.layers import Context
-from gridlib.actions.own_data.crew import descriptions as step
+from gridlib.actions.own_data.crew import descriptions as column
 from gridlib.training import inference, upload
 from gridlib.training.device import full_precision
 
@@ -40,19 +40,19 @@ SHAKE = {
 
 def statistics(steps: Tensor) -> Tensor:
     """From steps (N, T, C) to (N, spans, statistics, T), in the order of `SHAKE`. Sizes of motion are logarithms."""
-    counts = (steps[..., step.VISIBLE] > 0.5)[:, None].float()
+    counts = (steps[..., column.VISIBLE] > 0.5)[:, None].float()
 
     def mean(values: Tensor, span: int) -> Tensor:
         return F.avg_pool1d(values * counts, span, 1, span // 2) / (F.avg_pool1d(counts, span, 1, span // 2) + 1e-3)
 
-    flow = steps[..., step.FLOW].unflatten(2, (2, 2, -1))  # across or down; upper or lower half; cells
-    change = steps[..., step.CHANGE].unflatten(2, (1, 2, -1))
+    flow = steps[..., column.FLOW].unflatten(2, (2, 2, -1))  # across or down; upper or lower half; cells
+    change = steps[..., column.CHANGE].unflatten(2, (1, 2, -1))
     weights = (change + 0.02) / (change + 0.02).sum(4, keepdim=True)
     halves = (flow * weights).sum(4)
     body = halves.mean(3, keepdim=True)
     limbs = ((flow - body[..., None]).abs() * weights).sum(4).flatten(2).mT
     across, down = halves[..., 0].mT.chunk(2, 1)
-    top, bottom = steps[..., step.SIDES][..., 1::2].mT.chunk(2, 1)
+    top, bottom = steps[..., column.SIDES][..., 1::2].mT.chunk(2, 1)
     rhythms = mean(down, 3), down - mean(down, 5), mean(down, 3) - mean(down, 13)
     sideways = mean(body[:, None, :, 0, 0], 7), across - mean(across, 5)
     sizes = torch.cat([*rhythms, *sideways, limbs, change.mean(4).flatten(2).mT], 1).abs()
@@ -60,7 +60,7 @@ def statistics(steps: Tensor) -> Tensor:
         [
             torch.asinh(8 * mean(torch.cat([down, top, bottom], 1), span)),
             (torch.cat([mean(sizes, span), mean(bottom - top, span).abs()], 1) + 0.02).log() + 2,
-            mean(steps[:, None, :, step.ASPECT], span) + 0.8,
+            mean(steps[:, None, :, column.ASPECT], span) + 0.8,
         ]
         for span in SPANS
     ]
@@ -78,7 +78,7 @@ class TrackNetwork(nn.Module):
     def __init__(self, n_classes: int, look_width: int):
         super().__init__()
         self.motion = nn.Linear(len(SPANS) * len(SHAKE) + 3, WIDTH)
-        self.detail = nn.Linear(3 * step.CELLS + look_width, WIDTH, bias=False)
+        self.detail = nn.Linear(3 * column.CELLS + look_width, WIDTH, bias=False)
         self.context, self.classify = Context(WIDTH, (1, 2, 4, 1)), nn.Linear(WIDTH, n_classes + 1)
         self.register_buffer("sees_detail", torch.tensor(True))
 
@@ -87,16 +87,16 @@ class TrackNetwork(nn.Module):
         count, shown = len(steps), self.sees_detail
         with full_precision(steps):
             steps = steps.float()
-            moves, visible = statistics(steps), steps[..., step.VISIBLE, None]
+            moves, visible = statistics(steps), steps[..., column.VISIBLE, None]
             if self.training:
                 alone, together = torch.tensor([*SHAKE.values()]).T
                 shake = alone * torch.randn(count, 1, len(SHAKE)) + together * torch.randn(count, 1, 1)
                 shake = upload(shake, steps.device)
                 moves, shown = moves + shake[..., None], upload(torch.rand(count, 1, 1) < 0.5, steps.device)
-            around = steps[..., step.STIR] * (visible < 0.5)
+            around = steps[..., column.STIR] * (visible < 0.5)
             motion = torch.cat([moves.flatten(1, 2).mT * (visible > 0), visible, around], 2)
-            flow = torch.asinh(5 * steps[..., step.FLOW]) / 4
-            detail = torch.cat([flow, steps[..., step.SILHOUETTE] / 3, 3 * steps[..., step.LOOK]], 2)
+            flow = torch.asinh(5 * steps[..., column.FLOW]) / 4
+            detail = torch.cat([flow, steps[..., column.SILHOUETTE] / 3, 3 * steps[..., column.LOOK]], 2)
             motion, detail = (F.avg_pool1d(one.mT, STRIDE, ceil_mode=True).mT for one in (motion, detail))
             hidden = F.dropout(F.gelu(self.motion(motion) + self.detail(detail) * shown), 0.1, self.training)
             answers = self.classify(self.context(hidden.mT).mT)
@@ -133,7 +133,7 @@ class RandomWindows:
         totals = counts.sum(0).clip([1] * (counts.shape[1] - 1) + [counts.sum() / counts.shape[1]])
         return (weights := (counts / totals).sum(1)) / weights.sum()
 
-    def __call__(self, number: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    def __call__(self, step: int, device: torch.device) -> tuple[Tensor, Tensor]:
         random = np.random.default_rng(int(torch.randint(2**62, ())))
         steps = np.zeros((self.batch_size, self.length, self.steps[0].shape[1]), np.float16)
         allowed = np.ones((self.batch_size, self.length, self.allowed[0].shape[1]), bool)
@@ -141,14 +141,14 @@ class RandomWindows:
         for row, track in enumerate(random.choice(len(lengths), self.batch_size, p=self.shares)):
             reach, total = self.length * paces[row], lengths[track]
             start = random.uniform(-reach / 2, total - reach / 2) if total > reach else random.uniform(0, total / 5)
-            places = np.arange(self.length) * paces[row] + max(0, min(start, total - min(reach, total) * 0.8))
-            places = places[places < total].astype(int)
+            exact = np.arange(self.length) * paces[row] + max(0, min(start, total - min(reach, total) * 0.8))
+            places = exact[exact < total].astype(int)
             steps[row, : len(places)], allowed[row, : len(places)] = (
                 self.steps[track][places],
                 self.allowed[track][places],
             )
         batch = torch.from_numpy(steps).float()
-        for speeds in (step.FLOW, step.SIDES):
+        for speeds in (column.FLOW, column.SIDES):
             batch[..., speeds] *= torch.from_numpy(paces)[:, None, None]
         mirror(batch[::2])
         return upload(batch, device), upload(allowed, device)
@@ -156,7 +156,7 @@ class RandomWindows:
 
 def mirror(steps: Tensor) -> None:
     """In place, for steps (..., C)."""
-    for grid in (step.FLOW, step.CHANGE, step.SILHOUETTE):
-        steps[..., grid] = steps[..., grid].unflatten(-1, (-1, step.COLUMNS)).flip(-1).flatten(-2)
-    steps[..., : step.CELLS] *= -1
-    steps[..., step.SIDES] = steps[..., step.SIDES][..., [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
+    for grid in (column.FLOW, column.CHANGE, column.SILHOUETTE):
+        steps[..., grid] = steps[..., grid].unflatten(-1, (-1, column.COLUMNS)).flip(-1).flatten(-2)
+    steps[..., : column.CELLS] *= -1
+    steps[..., column.SIDES] = steps[..., column.SIDES][..., [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])

@@ -28,7 +28,10 @@ class PersonDetector(nn.Module):
         weights = {name: value.float() for name, value in self.checkpoint.items()}
         with quietly():
             loaded: Any = DetrForObjectDetection.from_pretrained(
-                None, config=DetrConfig(num_labels=COCO_CLASSES), state_dict=weights, output_loading_info=True
+                None,
+                config=DetrConfig(id2label=dict.fromkeys(range(COCO_CLASSES), "")),
+                state_dict=weights,
+                output_loading_info=True,
             )
         self.detr, report = loaded
         if missing := report["missing_keys"]:
@@ -36,7 +39,7 @@ class PersonDetector(nn.Module):
         self.detr.to(memory_format=torch.channels_last)
 
     @classmethod
-    def pretrained(cls, source: str | Path) -> "PersonDetector":
+    def pretrained(cls, source: str | Path) -> PersonDetector:
         """The DETR with this name on the hub, or in this folder."""
         return cls(load_file(model_folder(source) / "model.safetensors"))
 

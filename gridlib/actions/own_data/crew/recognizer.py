@@ -85,7 +85,9 @@ class CrewRecognizer(Recognizer):
         warn_if_never_idle(videos)
         examples = examples_of(tasks := [*self.tasks, task], classes)
         network, still, answers = teach(examples, classes, steps, seed)
-        after = [answers.ap(number).dropna().to_dict() if answers else {} for number in range(len(tasks))]
+        after: list[dict[str, float]] = [
+            answers.ap(number).dropna().to_dict() if answers else {} for number in range(len(tasks))
+        ]
         scores = {"AP after": after}
         if self.tasks:
             new = [replace(example, unknown=[]) for example in examples if example.task == len(self.tasks)]
@@ -104,7 +106,7 @@ class CrewRecognizer(Recognizer):
         table = videos.videos.assign(digest=videos.videos["file"].map(holdout.digest))
         earlier = {passage.video: passage.recording for task in self.tasks for passage in task.passages}
         numbers, rows = recordings.factorize()[0], segment_rows(videos, classes)  # a name may be a secret
-        every = []
+        every: list[Passage] = []
         for number, video, tracks in zip(numbers, table.itertuples(), self.observer.stored_tracks([*table["file"]])):
             digest = str(video.digest)
             whole = Passage(digest, earlier.get(digest, f"{len(self.tasks)}.{number}"), rows[video.video], tracks)
@@ -112,7 +114,7 @@ class CrewRecognizer(Recognizer):
         held = table.get("split", table["digest"]) == "validation"
         roles = dict(zip(table["digest"], (held & (not held.all())).tolist()))
         known = holdout.known_roles(self.tasks)
-        return CrewTask(videos.classes, {key: known.get(key, role) for key, role in roles.items()}, every, name)
+        return CrewTask(videos.classes, roles | {key: known[key] for key in roles.keys() & known}, every, name)
 
     def _find(self, file: Path, min_score: float) -> tuple[pd.DataFrame, list[str]]:
         lost, tracks = list[str](), self.observer.tracks

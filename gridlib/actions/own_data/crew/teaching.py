@@ -48,13 +48,15 @@ class Example:
         """Whether two people are there at once during an action."""
         return any(pd.concat(steps).index.has_duplicates for steps in self._during(self._movements) if steps)
 
-    def assigned(self, chances: list[np.ndarray]) -> "Example":
+    def assigned(self, chances: list[np.ndarray]) -> Example:
         """Each action goes to those who most seem to do it. A track with no rival at the time always keeps it."""
         actors = self.actors.copy()
         for row, (label, steps) in enumerate(zip(self.passage.segments[:, 2], self._during(chances))):
             if steps:
                 best = pd.concat(steps)[int(label)].groupby(level=0).max()
-                actors[row, self.actors[row]] = [own[int(label)].sum() >= MIN_SHARE * best[own.index].sum() for own in steps]
+                actors[row, self.actors[row]] = [
+                    own[int(label)].sum() >= MIN_SHARE * best[own.index].sum() for own in steps
+                ]
         return replace(self, actors=actors)
 
     def stillness(self) -> Iterator[tuple[int, float]]:
@@ -109,7 +111,7 @@ def trained(examples: Sequence[Example], n_classes: int, steps: int | None, seed
 def folds(examples: Sequence[Example], seed: int) -> list[list[Example]]:
     """Whole recordings, each dealt to the fold that has least of its behaviours so far."""
     by_recording: dict[str, list[Example]] = {}
-    for index in np.random.default_rng(seed).permutation(len(examples)):
+    for index in np.random.default_rng(seed).permutation(len(examples)).tolist():
         by_recording.setdefault(examples[index].passage.recording, []).append(examples[index])
     dealt: list[list[Example]] = [[] for _ in range(min(FOLDS, len(by_recording)))]
     for own in sorted(by_recording.values(), key=len, reverse=True):
@@ -134,7 +136,7 @@ class Answers:
     @cached_property
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What is found and the truth, with `task` and `video`, for the classes that can be judged."""
-        found, truth = [], []
+        found, truth = list[pd.DataFrame](), list[pd.DataFrame]()
         for number, (example, chances) in enumerate(self.chances.items()):
             judged = [self.classes[label] for label in self.taught[example] - set(example.unknown)]
             rows = (events(*pair, self.classes, self.still) for pair in zip(example.passage.tracks, chances))
@@ -149,7 +151,8 @@ class Answers:
 
     def ap(self, task: int) -> pd.Series:
         """For each behaviour that could be judged in this task."""
-        return metrics.segment_ap(*(table[table["task"] == task] for table in self.tables), TIOUS)
+        found, truth = (table[table["task"] == task] for table in self.tables)
+        return metrics.segment_ap(found, truth, TIOUS)
 
 
 def answered(network: TrackNetwork, examples: Sequence[Example]) -> dict[Example, list[np.ndarray]]:
@@ -162,7 +165,7 @@ def cross_validated(
 ) -> tuple[Answers, bool] | None:
     """The answers, and whether they are better with the detail. None if no action can be held out."""
     chances: dict[bool, dict[Example, list[np.ndarray]]] = {False: {}, True: {}}
-    taught = {}
+    taught: dict[Example, Set[int]] = {}
     for fold in folds(examples, seed):
         rest = [example for example in examples if example not in set(fold) and not example.held]
         if any(example.actors.any() for example in rest):
@@ -171,7 +174,7 @@ def cross_validated(
             for detail in chances:
                 network.sees_detail.fill_(detail)
                 chances[detail] |= answered(network, fold)
-    if not any(known.intersection(_labels([example])) for example, known in taught.items()):
+    if not any(known & set(_labels([example])) for example, known in taught.items()):
         return None
     still = still_behaviours(examples, classes)
     plain, detailed = (Answers(own, taught, classes, still) for own in chances.values())

@@ -142,7 +142,8 @@ class Tracker:
                 self._miss(person)
         apart = inside(boxes, np.reshape([grown(boxes[one], 1.5) for one in matched.values()], (-1, 4))) < 0.5
         moves = (inside(frame.moving, boxes) > 0.5).any(0) & apart.all(1)
-        for index in set(np.flatnonzero(found[:, 4] > np.where(moves, SURE_IF_MOVING, SURE))) - set(matched.values()):
+        is_sure = found[:, 4] > np.where(moves, SURE_IF_MOVING, SURE)
+        for index in set(np.flatnonzero(is_sure).tolist()) - set(matched.values()):
             self._start(boxes[index])
 
     def _correct(self, person: Person, box: np.ndarray) -> None:

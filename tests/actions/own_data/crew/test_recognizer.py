@@ -53,7 +53,9 @@ def test_a_saved_file_answers_alike_and_holds_no_name_and_no_pixel(taught, crew,
     taught.save(tmp_path / "model")
     again, video = gridlib.load(tmp_path / "model"), crew.video(tmp_path / "new.mp4", AT_ONCE, seed=50)
     assert again.predict(video).equals(taught.predict(video)) and repr(again) == repr(taught)
-    assert b"Secret" not in (tmp_path / "model").read_bytes() and b'"U8"' not in (tmp_path / "model").read_bytes()[:99999]
+    assert (
+        b"Secret" not in (tmp_path / "model").read_bytes() and b'"U8"' not in (tmp_path / "model").read_bytes()[:99999]
+    )
 
 
 def test_update_learns_a_still_pose_and_keeps_the_rest_once_the_videos_are_gone(taught, crew, tmp_path):

@@ -119,5 +119,10 @@ def test_detr_follows_a_real_runner_on_each_pass(public_data, pretrained, device
     detector = PersonDetector(PersonDetector.pretrained(pretrained(PERSON_DETECTOR)).state_dict())  # as a file has it
     frames = footage(io.read_frames(videos.videos["file"].iloc[0], RATE))
     seen = [list(boxes) for _, boxes in tracks.follow(frames, detector)]
-    assert [seen[round((row.start + row.end) / 2 * RATE)] for row in videos.segments.itertuples()] == [[1], [2], [3], [4]]
+    assert [seen[round((row.start + row.end) / 2 * RATE)] for row in videos.segments.itertuples()] == [
+        [1],
+        [2],
+        [3],
+        [4],
+    ]
     assert not seen[round(3.5 * RATE)] and not seen[round(9.5 * RATE)]
