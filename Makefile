@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet
 install = $(PIP) --constraint constraints.txt --only-binary :all: --no-binary grad-cam $(1) \
 	|| { echo "The tested versions cannot be installed here. Taking the newest that fit."; $(PIP) $(1); }
 
-.PHONY: setup baselines constraints book site test quick lint lab bench gpu
+.PHONY: setup baselines constraints book site test quick lint lab bench gpu-check gpu
 
 setup: .venv/installed
 
@@ -48,10 +48,17 @@ bench: setup
 	$(call install,--editable ".[benchmarks]")
 	$(BIN)/python -m benchmarks
 
-# Everything that needs a GPU: its tests, its benchmarks, and the results at the papers' sizes, which take days.
-gpu: baselines
+# Whether everything works on this card, and how fast.
+gpu-check: export GRIDLIB_DEVICE = cuda
+gpu-check: baselines
 	$(BIN)/pytest -k cuda
-	GRIDLIB_DEVICE=cuda $(MAKE) bench
+	rm -rf build/smoke
+	GRIDLIB_PROFILE=smoke $(BIN)/gridlib book build/smoke
+	$(BIN)/python -m benchmarks.steps paper
+	$(MAKE) bench
+
+# And then the results at the papers' sizes, which take days.
+gpu: gpu-check
 	GRIDLIB_DEVICE=cuda GRIDLIB_PROFILE=paper $(BIN)/gridlib book
 
 lab: setup

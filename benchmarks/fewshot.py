@@ -1,6 +1,9 @@
 """ProtoNet with Conv-4 at 84 px, on 5-way 5-shot episodes of the drawn photos, here and in easyfsl."""
 
+import subprocess
+import sys
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,12 +14,15 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision.transforms import v2
 
+import gridlib
 from benchmarks.inputs import copies, empty_store
-from gridlib import book, fewshot
+from gridlib import book, fewshot, io
 from gridlib.fewshot.data.episodes import class_members, draw_episodes
-from gridlib.training import Schedule, fit, pick_device, seeded, stored_folder
+from gridlib.training import Schedule, fit, pick_device, seeded, store_folder, stored_folder
+from gridlib.training.dinov2 import BACKBONE
+from gridlib.training.pretrained import model_folder
 
-EPISODES = 10  # timed at once
+EPISODES, NAMED = 10, 16  # timed at once
 
 
 def split(name):
@@ -103,6 +109,53 @@ def easyfsl_scoring():
 
     model, loader = easyfsl_parts("test", [v2.Resize((84, 84))], 15, EPISODES)
     return lambda: evaluate(model, loader, str(pick_device()), use_tqdm=False), 600 / EPISODES
+
+
+def save_classifier(folder):
+    fewshot.train(stored_folder(copies, list(split("test")[0].groupby("label").head(5).file), 25)).save(
+        folder / "model"
+    )
+
+
+def to_name():
+    return stored_folder(save_classifier) / "model", stored_folder(copies, list(split("test")[0].file[::7]), NAMED)
+
+
+def naming():
+    model, folder = to_name()
+    classifier = gridlib.load(model)
+    classifier.predict(folder)
+    return lambda: classifier.predict(folder), 1 / NAMED
+
+
+def transformers_naming():
+    """Only as far as the features, at the same size, in batches of eight."""
+    from transformers import Dinov2Model
+
+    files, network = io.image_files(to_name()[1]), Dinov2Model.from_pretrained(model_folder(BACKBONE)).to(pick_device())
+    transform = v2.Compose([v2.Resize((224, 224)), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])
+
+    @torch.no_grad()
+    def work():
+        for batch in batched(files, 8):
+            network(torch.stack([transform(Image.open(file).convert("RGB")) for file in batch]).to(pick_device()))
+
+    work()
+    return work, 1 / NAMED
+
+
+def python(code):
+    return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True), 1
+
+
+def command():
+    model, folder = to_name()
+    arguments = ["predict", str(model), str(io.image_files(folder)[0]), "--out", str(store_folder() / "results")]
+    return python(f"import gridlib.cli; gridlib.cli.main({arguments})")
+
+
+def importing_torch():
+    return python("import torch")
 
 
 def small_backbone(folder: Path) -> None:

@@ -1,7 +1,4 @@
-"""A few training steps of every method at a plan's size, on noise: does each fit the device, and what does a step cost?
-
-python -m benchmarks.steps [PLAN] [WORD ...]
-"""
+"""A few training steps of every method at a plan's size, on noise: what does a step cost, and does it fit?"""
 
 import argparse
 import gc
@@ -59,7 +56,7 @@ def methods(plan):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.steps", description=__doc__.partition("\n")[0])
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.steps", description=__doc__)
     parser.add_argument("plan", nargs="?", default="paper", choices=two_scl.PLANS)
     parser.add_argument("only", nargs="*", default=[""], help="words, one of which a method's name must hold")
     parser.add_argument("--steps", type=int, default=4)

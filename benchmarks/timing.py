@@ -37,9 +37,9 @@ def measure(contestant: str) -> dict[str, float]:
         seconds.append(time.perf_counter() - started)
     on_card = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
     return {
-        "seconds": times * statistics.median(seconds),
-        "MB": peak_bytes() / 1e6,
-        "GPU MB": on_card / 1e6,
+        "s": times * statistics.median(seconds),
+        "GB": peak_bytes() / 1e9,
+        "GPU GB": on_card / 1e9,
         "made inputs": False,
     }
 

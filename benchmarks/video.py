@@ -1,10 +1,12 @@
 """The drawn worker in H.264 at 25 frames a second. Ten seconds are encoded, and repeated to the length wanted."""
 
 import warnings
+from functools import partial
 from itertools import islice
 
 import av
 import cv2
+import pandas as pd
 
 import gridlib
 from benchmarks.inputs import empty_store
@@ -56,13 +58,21 @@ def decode():
     return work, 1
 
 
-def save_model(folder):
-    actions.train(*book.examples.videos("cloudy"), steps=120).save(folder / "model")
+def save_model(folder, method):
+    """From two videos, since only its speed matters."""
+    videos, table = book.examples.videos("cloudy")
+    rows = pd.read_csv(table)
+    rows[rows["video"].isin(rows["video"].unique()[:2])].to_csv(folder / "labels.csv", index=False)
+    with warnings.catch_warnings(action="ignore", category=io.InputWarning):
+        actions.train(videos, folder / "labels.csv", method, steps=120).save(folder / "model")
 
 
-def predict(minutes):
-    model, file = gridlib.load(stored_folder(save_model) / "model"), video(minutes)
+def predict(method, minutes):
+    model, file = gridlib.load(stored_folder(save_model, method) / "model"), video(minutes)
     return lambda: model.predict(file), 1
+
+
+lite, crew = partial(predict, "isas-lite"), partial(predict, "isas-crew")
 
 
 def train(minutes):
@@ -71,6 +81,6 @@ def train(minutes):
 
     def work():
         with empty_store(), warnings.catch_warnings(action="ignore", category=io.InputWarning):
-            actions.train(folder, folder / "labels.csv", steps=24)
+            actions.train(folder, folder / "labels.csv", "isas-lite", steps=24)
 
     return work, 1

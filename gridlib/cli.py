@@ -1,6 +1,7 @@
 """The `gridlib` command. Imports wait until a subcommand needs them, so that `--help` is instant."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -259,6 +260,8 @@ def _load(file: Path | None, backbone: str | None = None) -> Any:
         keep_freed_memory()  # the command has its process to itself
         gc.freeze()
         gc.enable()
+        # Triton, which torchvision brings in, prints pages of complaints at the exit if its objects are still frozen.
+        atexit.register(lambda: gc.unfreeze() if "triton" in sys.modules else None)
 
 
 def _evaluate(options: argparse.Namespace) -> int:

@@ -1,6 +1,11 @@
-"""A frozen DINOv2, with which our recipes describe photos, patches and people."""
+"""A frozen DINOv2, with which our recipes describe photos, patches and people.
+
+The forward pass is written out here, since importing transformers takes longer than all else in naming a photo.
+"""
 
 import json
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,38 +17,56 @@ from torch import Tensor, nn
 
 from gridlib.training.augment import imagenet_scaled
 from gridlib.training.device import autocast
-from gridlib.training.pretrained import model_folder, quietly
+from gridlib.training.pretrained import model_folder
 
 BACKBONE, PATCH = "facebook/dinov2-small", 14
-SHAPE = {
-    "hidden_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "mlp_ratio",
-    "image_size",
-    "patch_size",
-    "use_swiglu_ffn",
-}
+PROJECTION = "patch_embeddings.projection"
+SHAPE = {"num_hidden_layers": 12, "num_attention_heads": 12}  # what the weights do not tell, with the usual values
+
+
+class Block(nn.Module):
+    """One layer of the transformer, from its weights under the publisher's names."""
+
+    def __init__(self, weights: dict[str, Tensor], heads: int):
+        super().__init__()
+        self.heads, self.is_gated = heads, "mlp.weights_in.weight" in weights
+        wide, narrow = ("weights_in", "weights_out") if self.is_gated else ("fc1", "fc2")
+        self.norm1, self.norm2 = _norm(weights, "norm1"), _norm(weights, "norm2")
+        self.project = _linear(weights, *(f"attention.attention.{part}" for part in ("query", "key", "value")))
+        self.merge = _linear(weights, "attention.output.dense", scale=weights["layer_scale1.lambda1"])
+        self.widen = _linear(weights, f"mlp.{wide}")
+        self.narrow = _linear(weights, f"mlp.{narrow}", scale=weights["layer_scale2.lambda1"])
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.project(self.norm1(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        tokens = tokens + self.merge(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        hidden = self.widen(self.norm2(tokens))
+        half = hidden.shape[2] // 2
+        return tokens + self.narrow(
+            F.silu(hidden[..., :half]) * hidden[..., half:] if self.is_gated else F.gelu(hidden)
+        )
 
 
 class FeatureExtractor(nn.Module):
-    """A frozen DINOv2, built from its `config.json` and its weights."""
+    """A frozen DINOv2, built from its `config.json` and its weights. A model file keeps both, in half precision."""
 
     def __init__(self, config: dict[str, Any], checkpoint: dict[str, Tensor]):
-        """A model file keeps these two as the publisher wrote them: transformers renames layers between versions."""
         super().__init__()
-        from transformers import Dinov2Config, Dinov2Model
-
-        self.config = {key: value for key, value in config.items() if key in SHAPE}  # other keys can name code to run
+        self.config = {key: config.get(key, usual) for key, usual in SHAPE.items()}
         self.checkpoint = {name: weights.half() for name, weights in checkpoint.items()}
-        weights = {name: weights.float() for name, weights in self.checkpoint.items()}
-        with quietly():
-            loaded: Any = Dinov2Model.from_pretrained(
-                None, config=Dinov2Config(**self.config), state_dict=weights, output_loading_info=True
+        weights = {name.removeprefix("dinov2."): value.float() for name, value in self.checkpoint.items()}
+        try:
+            self.kernel, self.bias, self.class_token, self.positions = (
+                nn.Parameter(weights[f"embeddings.{name}"])
+                for name in (f"{PROJECTION}.weight", f"{PROJECTION}.bias", "cls_token", "position_embeddings")
             )
-        self.dino, report = loaded
-        if missing := report["missing_keys"]:
-            raise ValueError(f"These are not the weights of a DINOv2 model: they lack {min(missing)} and others")
+            layers = (f"encoder.layer.{number}." for number in range(self.config["num_hidden_layers"]))
+            owns = ({name.removeprefix(layer): value for name, value in weights.items()} for layer in layers)
+            self.blocks = nn.ModuleList(Block(own, self.config["num_attention_heads"]) for own in owns)
+            self.norm = _norm(weights, "layernorm")
+        except KeyError as error:
+            raise ValueError(f"These are not the weights of a DINOv2 model: they lack {error.args[0]}") from None
+        self.requires_grad_(False)
 
     @classmethod
     def pretrained(cls, source: str | Path = BACKBONE) -> FeatureExtractor:
@@ -68,21 +91,45 @@ class FeatureExtractor(nn.Module):
 
     def tokens(self, images: Tensor) -> Tensor:
         """The same, in the caller's precision."""
-        layers = self.dino(imagenet_scaled(images), output_hidden_states=True).hidden_states
-        return torch.stack([self.dino.layernorm(layers[(len(layers) - 1) * n // 4].float()) for n in (2, 3, 4)], 1)
+        layers = list(self._layers(images))
+        return torch.stack([self.norm(layers[len(self.blocks) * quarters // 4].float()) for quarters in (2, 3, 4)], 1)
 
     def middle_patches(self, images: Tensor) -> Tensor:
         """Unit vectors (N, patches, width) from the middle layer, which knows texture and shape, at half the cost."""
         with autocast(images.device):
-            tokens, layers = self.dino.embeddings(imagenet_scaled(images)), self.dino.encoder.layer
-            for layer in layers[: len(layers) // 2]:
-                tokens = layer(tokens)
-        return F.normalize(self.dino.layernorm(tokens[:, 1:].float()), dim=2)
+            tokens = next(islice(self._layers(images), len(self.blocks) // 2, None))
+        return F.normalize(self.norm(tokens[:, 1:].float()), dim=2)
 
     @property
     def width(self) -> int:
         """The length of a token."""
-        return self.dino.config.hidden_size
+        return len(self.kernel)
+
+    def _layers(self, images: Tensor) -> Iterator[Tensor]:
+        """The tokens that enter the first block, and those that leave each."""
+        patches = F.conv2d(imagenet_scaled(images), self.kernel, self.bias, self.kernel.shape[2])
+        side = round((self.positions.shape[1] - 1) ** 0.5)
+        grid = F.interpolate(self.positions[:, 1:].mT.unflatten(2, (side, side)), patches.shape[2:], mode="bicubic")
+        first = (self.class_token + self.positions[:, :1]).expand(len(images), -1, -1)
+        yield (tokens := torch.cat([first, (patches + grid).flatten(2).mT], 1))
+        for block in self.blocks:
+            yield (tokens := block(tokens))
+
+
+def _norm(weights: dict[str, Tensor], name: str) -> nn.LayerNorm:
+    norm = nn.LayerNorm(len(weights[f"{name}.weight"]), eps=1e-6)
+    norm.weight, norm.bias = (nn.Parameter(weights[f"{name}.{part}"]) for part in ("weight", "bias"))
+    return norm
+
+
+def _linear(weights: dict[str, Tensor], *names: str, scale: Tensor | None = None) -> nn.Linear:
+    """One layer that gives the outputs of these side by side, each times its `scale`."""
+    weight, bias = (torch.cat([weights[f"{name}.{part}"] for name in names]) for part in ("weight", "bias"))
+    if scale is not None:
+        weight, bias = weight * scale[:, None], bias * scale
+    layer = nn.Linear(1, 1)  # drawing weights of the right size, only to replace them, takes a while
+    layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
+    return layer
 
 
 def patch_features(tokens: Tensor) -> Tensor:

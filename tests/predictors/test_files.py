@@ -82,7 +82,7 @@ def test_a_backbones_settings_cannot_name_code(classifier, tmp_path):
     *_, facts, tensors = files.read_model(tmp_path / "model")
     facts["backbone"] = facts["backbone"] | {"attn_implementation": "nobody/kernel", "auto_map": {"AutoModel": "x.Y"}}
     files.write_model(tmp_path / "model", "classifier", facts, tensors)
-    assert "nobody" not in json.dumps(gridlib.load(tmp_path / "model").network.dino.config.to_dict())
+    assert "nobody" not in json.dumps(gridlib.load(tmp_path / "model").network.config)
 
 
 def test_a_failed_save_leaves_the_earlier_file(detector, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from gridlib.actions.base.segments import TIOUS, localize
 from gridlib.actions.data.clips import Clip, truth_of
 from gridlib.predictors.packing import UNSAVED
 
-MIN_EXEMPLARS, MAX_EXEMPLARS, MAX_HELD_OUT = 24, 120, 24  # each takes a megabyte or two
+MIN_EXEMPLARS, MAX_EXEMPLARS, MAX_HELD_OUT = 60, 180, 24  # each takes a megabyte or two
 
 
 @dataclass(frozen=True)

@@ -240,7 +240,9 @@ class Graph(nn.Module):
 
     def __init__(self, classifier: Classifier, extractor: FeatureExtractor):
         super().__init__()
-        self.classifier, self.dino, self.tokens = classifier, extractor.dino, extractor.tokens
+        self.classifier, self.tokens = classifier, extractor.tokens
+        self.layers = nn.ModuleList(extractor.children())  # the extractor's own `state_dict` has other names
+        self.embeddings = nn.ParameterList(extractor.parameters(recurse=False))
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         images = photo.permute(2, 0, 1)[None] / 255
