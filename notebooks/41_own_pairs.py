@@ -13,21 +13,31 @@
 # # Your own inspection rounds: a defect detector
 #
 # You need one folder a location, with its `reference.jpg` and later photos of the same spot. Each of those has a label file
-# of the same name, from LabelImg or LabelMe. A defect-free photo needs one too, with no boxes in it. Nothing is downloaded.
+# of the same name, from LabelImg or LabelMe. A defect-free photo needs one too, with no boxes in it.
+# The first part downloads DINOv2 once (88 MB).
 
 # %%
+from functools import partial
+
 import cv2
+import numpy as np
 import pandas as pd
 
 import gridlib
 from gridlib import book, change, io, metrics, scenes
 from gridlib.book.display import notebooks_folder
+from gridlib.change.data.alignment import align
+from gridlib.change.own_data.change_map import change_map
+from gridlib.change.own_data.novelty import novelty
 from gridlib.io.boxes import CORNERS
 from gridlib.predictors.marks import mark_photo
 from gridlib.training import by_profile, stored
+from gridlib.training.dinov2 import FeatureExtractor
+from gridlib.training.pretrained import ModelUnavailable
 
 LOCATIONS, CHECK = book.examples.locations()  # or "locations/", "other locations/"
 STEPS = by_profile(smoke=3, quick=2000, study=None, paper=None)  # None lets the number of labels decide
+BACKBONE = "facebook/dinov2-small"  # or a folder with its config.json and model.safetensors
 MODEL = "models/detector.safetensors"
 
 # %% [markdown]
@@ -36,21 +46,28 @@ MODEL = "models/detector.safetensors"
 # %%
 home = notebooks_folder().parent
 LOCATIONS, CHECK = book.located(LOCATIONS), book.located(CHECK)
+BACKBONE = home / BACKBONE if (home / BACKBONE).is_dir() else BACKBONE
+try:
+    extractor = FeatureExtractor.pretrained(BACKBONE)
+except ModelUnavailable as error:
+    book.say(f"**{error}** Meanwhile, this chapter compares pixels alone.")
+    extractor = BACKBONE = None
 
 # %% [markdown]
 # ## Before you label anything
 #
 # `change.compare` boxes whatever changed. It aligns the photos, takes out the change of light, and needs no training. It
-# cannot name what it finds, and a swaying bush or a new shadow is a change too.
+# cannot name what it finds.
 
 # %%
-drawn = [stored(scenes.draw_intrusions, seed) for seed in range(by_profile(smoke=4, quick=60, study=60, paper=60))]
-found = [change.compare(reference, inspection) for reference, inspection, _ in drawn[:4]]
+drawn = [stored(scenes.draw_intrusions, seed) for seed in range(by_profile(smoke=4, quick=20, study=20, paper=60))]
+compare = partial(change.compare, backbone=BACKBONE)
+found = [compare(reference, inspection) for reference, inspection, _ in drawn[:4]]
 marked = [io.read_image(mark_photo(pair[1], rows, ["change"])) for pair, rows in zip(drawn, found)]
 figure = book.gallery([pair[0] for pair in drawn[:4]] + marked, columns=4, rows=["reference", "what changed"])
 book.show(figure, "own/changes.jpg")
 
-found = pd.concat(change.compare(*pair[:2], min_score=0).assign(file=n) for n, pair in enumerate(drawn))
+found = pd.concat(compare(*pair[:2], min_score=0).assign(file=n) for n, pair in enumerate(drawn))
 truth = pd.DataFrame(
     [(n, "change", *box) for n, pair in enumerate(drawn) for box in pair[2]], None, ["file", "label", *CORNERS]
 )
@@ -60,6 +77,33 @@ book.table(report[:1], f"Measured just now on {len(drawn)} drawn pairs, as share
 # %% [markdown]
 # *Missed* is the share of true boxes not found, *wrong* the share of found boxes that hit nothing, and *false alarms* the
 # share of defect-free pairs that got a box.
+#
+# ## Leaves move, and are still leaves
+#
+# To pixels, a bush in the wind is as much a change as a nest. So `compare` also asks DINOv2, a pretrained network that
+# describes each small *patch* of a photo. A patch's *novelty* is its distance from the most similar patch near the same place
+# in the other photo. Here we shake the top of a drawn photo by a few pixels, as wind would, and put a sheet on the ground.
+
+# %%
+calm = drawn[0][0]
+height, width = calm.shape[:2]
+gusts = cv2.resize(np.random.default_rng(0).normal(0, 3, (40, 40, 2)), (width, height)).astype(np.float32)
+gusts[height // 4 :] = 0
+windy = cv2.remap(
+    calm, np.dstack(np.meshgrid(range(width), range(height))).astype(np.float32) + gusts, None, 1, borderMode=1
+)
+windy[230:270, 120:180] = 60, 90, 200
+
+pair = align(calm, windy)
+covered = pair.covered((height, width))
+maps = {"photo": windy, "change in pixels": change_map(*pair.photos, covered).clip(0, 6)}
+if extractor:
+    maps["novelty to DINOv2"] = novelty(extractor, np.stack(pair.photos), covered, 500).distance
+book.show(book.gallery(list(maps.values()), list(maps), columns=3), "own/novelty.jpg")
+
+# %% [markdown]
+# Look at the shaken part in both maps; brighter is more change. Pixels give sharp outlines, and novelty says which of them
+# matter. `compare` cuts both the first map and the two joined at several levels, and trusts a box that comes out the same each time.
 #
 # ## Areas to pass over
 #
@@ -71,7 +115,7 @@ stamped = [photo.copy() for photo in drawn[1][:2]]
 for photo, time in zip(stamped, ["03-11 11:17", "04-28 08:30"]):
     cv2.putText(photo, time, (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 0, 0), 2)
 choices = {"everything checked": [], "the clock ignored": [(0, 0, 200, 60)]}
-found = [change.compare(*stamped, ignore=boxes) for boxes in choices.values()]
+found = [compare(*stamped, ignore=boxes) for boxes in choices.values()]
 marked = [io.read_image(mark_photo(stamped[1], rows, ["change"])) for rows in found]
 book.show(book.gallery([stamped[0], *marked], ["reference", *choices], columns=3), "own/ignore.jpg")
 book.say(f"Boxes: {len(found[0])} with the clock checked, and {len(found[1])} with it ignored.")
@@ -96,11 +140,15 @@ book.show(book.gallery(marked, columns=4), "own/labels.jpg")
 # %% [markdown]
 # ## Train
 #
-# The default is `cag-lite`, our own detector; `method="CAG-Net"` gives the paper's. Some locations are held out. They set
-# the threshold, and the report below is on them. They are few, so it is a rough guide, which can err either way.
+# We have two recipes. `cag-few` learns which of `compare`'s boxes are your defects. It takes seconds and a few dozen pairs, but
+# only sees what `compare` sees. `cag-lite` is a small network that learns from scratch, also faint defects such as a blurred
+# dial. Left to itself, `train` takes the first for up to 100 pairs if it can see your defects, and else the second.
+# `method="CAG-Net"` gives the paper's.
+#
+# Some locations are held out. They set the threshold, and the report below is on them. They are few, so it is a rough guide.
 
 # %%
-model = change.train(LOCATIONS, steps=STEPS)
+model = change.train(LOCATIONS, method="cag-lite", steps=STEPS)
 book.table(*reversed(model.summary()), digits=2)
 
 # %% [markdown]
@@ -177,7 +225,7 @@ if pd.notna(new["false alarms"]):
 # bright = drawn[0][0]
 # dim = cv2.convertScaleAbs(bright, alpha=2 / 3)
 # littered = cv2.rectangle(dim.copy(), (60, 100), (120, 140), (255, 0, 255), cv2.FILLED)
-# assert len(change.compare(bright, dim)) == 0 and len(change.compare(bright, littered)) == 1
+# assert len(compare(bright, dim)) == 0 and len(compare(bright, littered)) == 1
 # ```
 #
 # </details>
@@ -187,6 +235,7 @@ if pd.notna(new["false alarms"]):
 #
 # - *CAG-Net: A Novel Change Attention Guided Network for Substation Defect Detection*: the source of `cag-lite`'s
 #   change gate, which [Part II](21_change_method.ipynb) explains.
+# - Oquab and others (2023). [DINOv2](https://arxiv.org/abs/2304.07193).
 # - Zhou and others (2019). [Objects as Points](https://arxiv.org/abs/1904.07850). The idea of its head.
 #
 # Next: [your own videos](42_own_videos.ipynb).

@@ -14,8 +14,8 @@
 #
 # You need a folder of videos, and a table with the columns `video`, `start`, `end` and `label`: a CSV or an Excel file,
 # with times such as `83.5` or `1:23.5`. List *every* action of a kind in each video that you name, since the rest of it is
-# taught as "nothing". Nothing is downloaded. Clips that are sorted into a folder a class need no table:
-# `actions.train("clips/")`.
+# taught as "nothing". You need not say who acts, or draw any box. Clips that are sorted into a folder a class need no table:
+# `actions.train("clips/")`. This chapter downloads two pretrained networks once, DETR (167 MB) and DINOv2 (88 MB).
 
 # %%
 import matplotlib.pyplot as plt
@@ -24,11 +24,13 @@ import gridlib
 from gridlib import actions, book, io
 from gridlib.book.display import notebooks_folder
 from gridlib.training import by_profile
+from gridlib.training.pretrained import ModelUnavailable
 
 VIDEOS, LABELS = book.examples.videos("sunny")  # or "videos/", "labels.csv"
 MORE_VIDEOS, MORE_LABELS = book.examples.videos("rainy")  # new conditions, or new behaviours
 CHECK, CHECK_LABELS = book.examples.videos("sunny", "rainy", held_out=True)
 STEPS = by_profile(smoke=2, quick=None, study=None, paper=None)  # None lets the amount of footage decide
+PRETRAINED = {}  # or {"detector": "detr/", "backbone": "dinov2/"}: folders with a config.json and a model.safetensors
 MODEL = "models/recognizer.safetensors"
 
 # %% [markdown]
@@ -57,20 +59,33 @@ book.show(figure, "own/actions.png")
 # %% [markdown]
 # ## Train and evaluate
 #
-# The default is `isas-lite`, our own recipe; `method="ISAS"` gives the paper's. It reads motion, so it wants a fixed camera
-# and one worker at a time. *AP* is averaged over tIoU 0.3 to 0.7; *missed* and *wrong* are shares, at the model's threshold.
+# The default is `isas-crew`, our own recipe. It works in four steps, and only the last is trained:
+#
+# 1. It evens out the light, and measures the camera's own motion.
+# 2. DETR finds people, about once a second and only where something moves. Each is followed in between: that is a *track*.
+# 3. At each step of a track, it notes how the body moves, in units of its own size, and how it looks to DINOv2.
+# 4. A small network reads those notes along the track, and gives each behaviour's chance at each moment.
+#
+# `method="ISAS"` gives the paper's method. The first table is *cross-validated*: each video is scored by a network that was
+# not taught it. *AP* is averaged over tIoU 0.3 to 0.7; *missed* and *wrong* are shares, at the model's threshold.
 
 # %%
-model = actions.train(VIDEOS, LABELS, steps=STEPS)
+try:
+    folders = {name: book.located(folder) for name, folder in PRETRAINED.items()}
+    model = actions.train(VIDEOS, LABELS, "isas-crew", steps=STEPS, **folders)
+except ModelUnavailable as error:
+    book.say(f"**{error}** Meanwhile, this chapter goes on with `isas-lite`, which follows whatever moves most.")
+    model = actions.train(VIDEOS, LABELS, "isas-lite", steps=STEPS)
+book.table(*reversed(model.summary()), digits=2)
 before = model.evaluate(CHECK, CHECK_LABELS).drop(columns="false alarms")
 book.table(before, "On the videos to check with, after the first folder alone", digits=2)
 
 # %% [markdown]
 # ## Save, and teach it more
 #
-# The file keeps *exemplars*, short and tiny stretches of what it was taught, so it can learn more after those videos are
-# gone. Treat it as you would the footage. It names no folder, so the first is now *task 1*. `update` reports on footage
-# that it never trains on: a fall in an old task's rows is forgetting.
+# The file keeps the notes on each track, and no footage, so it can learn more after those videos are gone. It names no
+# folder, so the first is now *task 1*. `update` teaches a new network the old notes and the new together. A fall in an old
+# task's rows would be forgetting.
 
 # %%
 model.save(home / MODEL)
@@ -83,7 +98,7 @@ book.table(after, "On the videos to check with, after both folders", digits=2)
 # %% [markdown]
 # ## Predict
 #
-# Raw video in, seconds out, however long the video.
+# Raw video in, seconds out, however long the video. `track` says who, and the corners are their box halfway through.
 
 # %%
 book.say(f"In a terminal in the book's folder, `gridlib predict {MODEL} shift.mp4 --out results/` writes a report.")
@@ -96,7 +111,12 @@ book.show(figure, "own/found.png")
 
 # %% [markdown]
 # Each lane is the same video. A bar with no partner in the other lane is an action that was missed, or one found wrongly.
-#
+# The report shows each video as below: a bar as high as its score, and a still of each event.
+
+# %%
+book.show(book.gallery([io.read_image(model.mark(check.videos.file[0], found))], columns=1), "own/events.jpg")
+
+# %% [markdown]
 # ## What we found
 
 # %%
@@ -113,11 +133,11 @@ book.say(
 #
 # <details><summary>Solution</summary>
 #
-# Rows of one behaviour never overlap, so their lengths can be added.
+# One person's rows of one behaviour never overlap. With a crew, the sum is in seconds of one person's work.
 #
 # ```python
 # seconds = (found.end - found.start).groupby(found.label).sum()
-# assert (seconds <= check.videos.seconds[0] + 0.1).all()
+# assert set(seconds.index) <= set(model.classes)
 # ```
 #
 # </details>
@@ -140,7 +160,9 @@ book.say(
 # %% [markdown]
 # ## References
 #
-# - *Incremental Spatio-Temporal Augmented Sampling for Power Grid Operation Behavior Recognition*: ISAS, from which `isas-lite`
-#   takes its four streams and its replay. [Part III](31_actions_method.ipynb) explains both.
+# - *Incremental Spatio-Temporal Augmented Sampling for Power Grid Operation Behavior Recognition*: ISAS, from which `isas-crew`
+#   takes its person detector and its frozen features. [Part III](31_actions_method.ipynb) explains it.
+# - Carion and others (2020). [End-to-End Object Detection with Transformers](https://arxiv.org/abs/2005.12872): DETR.
+# - Oquab and others (2023). [DINOv2](https://arxiv.org/abs/2304.07193).
 #
 # Next: [the verdicts](90_verdicts.ipynb).

@@ -31,12 +31,11 @@ def locations() -> tuple[Path, Path]:
 
 def videos(*weathers: str, held_out: bool = False) -> tuple[Path, Path]:
     """A folder of videos and its table."""
-    drawn = stored_folder(
-        scenes.write_videos, *by_profile(smoke=(7, 12), quick=(16, 40), study=(16, 40), paper=(16, 40))
-    )
+    workers, seconds = by_profile(smoke=(3, 12), quick=(6, 40), study=(6, 40), paper=(16, 40))
+    drawn = stored_folder(scenes.write_videos, workers, seconds)
     every = io.read_videos(drawn, drawn / "labels.csv")
-    workers = every.videos["subject"].unique()
-    chosen = every.where(scenario=weathers, subject=workers[::4] if held_out else set(workers) - set(workers[::4]))
+    names = every.videos["subject"].unique()
+    chosen = every.where(scenario=weathers, subject=names[::3] if held_out else set(names) - set(names[::3]))
     name = " and ".join(weathers)
     folder = stored_folder(_copy, [(file, name) for file in chosen.videos["file"]], chosen.segments)
     return folder / name, folder / "labels.csv"

@@ -5,13 +5,13 @@ import re
 import subprocess
 import sys
 from functools import cache
-from importlib.metadata import version
 
 import torch
 
 # What torch's builds for CUDA 13 need. Those for CUDA 12.6 serve older drivers and cards, but not the newest cards.
 CUDA_13_DRIVER, CUDA_13_CAPABILITY = 580, 7.5
 CUDA_12_DRIVER, CUDA_12_CAPABILITIES = 528, (5.0, 9.0)
+RELEASES = "torch==2.14.1", "torchvision==0.29.1"  # which come in both of those builds
 
 
 def is_usable(device: torch.device) -> bool:
@@ -57,7 +57,7 @@ def give_the_cure() -> None:
     elif cuda and cuda[:2] == build[2:4]:
         cure = "That build suits it, so restart the machine or reinstall the driver."
     else:
-        wanted = " ".join(f"{one}=={version(one).partition('+')[0]}+{build}" for one in ("torch", "torchvision"))
+        wanted = " ".join(f"{one}+{build}" for one in RELEASES)
         cure = f"Run: pip install {wanted} --index-url https://download.pytorch.org/whl/{build}"
     built = f"for CUDA {cuda}" if cuda else "without CUDA"
     _say(f"torch, built {built}, cannot use this machine's {name} (driver {int(driver)}). {cure}")

@@ -14,6 +14,7 @@ import pytest
 from filelock import FileLock
 
 from gridlib import book
+from gridlib.actions.data.sampling import PERSON_DETECTOR
 from gridlib.book import chapters, figures
 from gridlib.book.chapters import lay_out
 from gridlib.cli import main
@@ -28,7 +29,7 @@ each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     with suppress(ModelUnavailable):  # so that no chapter announces a download; offline, it says what to do
-        model_folder(BACKBONE)
+        model_folder(BACKBONE), model_folder(PERSON_DETECTOR)
     return tmp_path_factory.mktemp("store")
 
 

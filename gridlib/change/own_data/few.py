@@ -11,6 +11,7 @@ from gridlib import io
 from gridlib.change.base.settings import Settings
 from gridlib.change.data.alignment import AlignedPair, align
 from gridlib.change.data.pairs import box_rows, photo_files
+from gridlib.change.own_data.colours import comparable
 from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.proposals import propose
 from gridlib.change.own_data.ranker import Example, Ranker
@@ -40,6 +41,10 @@ class FewPairDetector(ChangeDetector):
         network = FeatureExtractor(facts["backbone"], under("network", tensors))
         return unpacked(cls, facts, tensors, network=network)
 
+    def align(self, *job: Any) -> AlignedPair:
+        """The aligned pair, without any colour that only one photo has."""
+        return comparable(super().align(*job))
+
     def find(self, pair: AlignedPair, min_score: float) -> pd.DataFrame:
         """The proposals that the ranker takes for defects."""
         return self.ranker.find(propose(pair, self.network), self.classes, min_score)
@@ -48,7 +53,11 @@ class FewPairDetector(ChangeDetector):
 def examples_of(pairs: io.Pairs, extractor: FeatureExtractor) -> list[Example]:
     """Each pair's proposals. Every pair that cannot be aligned is named at once."""
     problems = Problems()
-    found = dict(readable(lambda two: propose(align(*two), extractor), photo_files(pairs), problems, "Comparing pairs"))
+    found = dict(
+        readable(
+            lambda two: propose(comparable(align(*two)), extractor), photo_files(pairs), problems, "Comparing pairs"
+        )
+    )
     problems.raise_any()
     return [Example(found[file], truth) for file, truth in zip(pairs.photos["file"], box_rows(pairs, pairs.classes))]
 
