@@ -32,21 +32,20 @@ def recordings(videos: Videos) -> tuple[pd.Series, str]:
     """For each video, the group that it is held out with; and whether those are subjects, recordings or videos.
 
     Names that differ only in their behaviour and their last number, as `walk/gate_3_1` and `run/gate_3_7` do, are one
-    recording. Either grouping serves only if it leaves each behaviour in two groups, as far as single videos would.
+    recording, unless that leaves a behaviour in one recording alone.
     """
     table = videos.videos.set_index("video", drop=False)
+    if "subject" in table and table["subject"].nunique() > 1:
+        return table["subject"], "subjects"
     labels = "|".join(map(re.escape, sorted([*videos.classes, *IDLE], key=len, reverse=True)))
     stems = [re.sub(labels, "", name.rpartition(".")[0] or name, flags=re.IGNORECASE) for name in table["video"]]
-    options = {"subjects": table["subject"].fillna(table["video"])} if "subject" in table else {}
-    options["recordings"] = pd.Series([re.sub(r"\d+(\D*)$", r"\1", stem) for stem in stems], table.index)
+    groups = pd.Series([re.sub(r"\d+(\D*)$", r"\1", stem) for stem in stems], table.index)
 
     def spread(groups: pd.Series) -> pd.Series:
         return videos.segments["video"].map(groups).groupby(videos.segments["label"]).nunique().clip(upper=2)
 
-    for what, groups in options.items():
-        merges = what == "subjects" or groups.nunique() < len(groups)
-        if merges and groups.nunique() > 1 and spread(groups).equals(spread(table["video"])):
-            return groups, what
+    if 1 < groups.nunique() < len(groups) and spread(groups).equals(spread(table["video"])):
+        return groups, "recordings"
     return table["video"], "videos"
 
 

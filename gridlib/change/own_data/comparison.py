@@ -65,7 +65,9 @@ def extractor_or_none(backbone: str | Path | None = BACKBONE) -> FeatureExtracto
     if backbone != BACKBONE:
         return None if backbone is None else FeatureExtractor.pretrained(backbone)
     if isinstance(found := _default_extractor(), ModelUnavailable):
-        warnings.warn(f"Working from pixels alone, so leaves and shadows count for more. {found}", InputWarning, 3)
+        warnings.warn(
+            f"Going on without DINOv2, from pixels alone, so leaves and light count for more. {found}", InputWarning, 3
+        )
         return None
     return found
 
@@ -143,6 +145,6 @@ def close_up(extractor: FeatureExtractor, pair: AlignedPair, box: np.ndarray) ->
     centre, reach = (box[:2] + box[2:4]) / 2, max(16, 2 * (box[2:4] - box[:2]).max())
     (left, top), (right, bottom) = (centre - reach).clip(0).astype(int), (centre + reach).astype(int)
     photos = np.stack([photo[top:bottom, left:right] for photo in pair.photos])
-    distance = novelty(extractor, photos, np.ones(photos.shape[1:3]), CLOSE_UP_PATCHES).distance
-    odds = box[4] / (1 - box[4]) * min(1, (distance.max() - np.quantile(distance, 0.3)) / NOVEL) ** 2
+    seen = novelty(extractor, photos, np.ones(photos.shape[1:3]), CLOSE_UP_PATCHES)
+    odds = box[4] / (1 - box[4]) * min(1, (seen.distance.max() - seen.usual) / NOVEL) ** 2
     return np.append(box[:4], odds / (1 + odds))

@@ -12,10 +12,14 @@ from gridlib.training.dinov2 import PATCH, FeatureExtractor
 
 
 class Novelty(NamedTuple):
-    """On a grid of patches: each one's `distance` (H, W), and both photos' `features` (2, H, W, width)."""
+    """On a grid of patches: each one's `distance` (H, W), and both photos' `features` (2, H, W, width).
+
+    `usual` is the distance of a patch that has not changed, which grows with noise and with a change of light.
+    """
 
     distance: np.ndarray
     features: np.ndarray
+    usual: float = 0.0
 
 
 def novelty(extractor: FeatureExtractor, photos: np.ndarray, covered: np.ndarray, patches: int) -> Novelty:
@@ -31,5 +35,7 @@ def novelty(extractor: FeatureExtractor, photos: np.ndarray, covered: np.ndarray
         features = extractor.middle_patches(as_images(upload(np.stack(small), device))).cpu()
     places = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).float()
     alike = (features[0] @ features[1].T).masked_fill(torch.cdist(places, places, torch.inf) > 1, -1)
-    distance = 1 - torch.minimum(alike.amax(0), alike.amax(1))
-    return Novelty(distance.view(rows, columns).numpy(), features.view(2, rows, columns, -1).numpy())
+    distance = (1 - torch.minimum(alike.amax(0), alike.amax(1))).view(rows, columns).numpy()
+    share = cv2.resize(covered.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    usual = float(np.quantile(distance[share >= share.max() / 2], 0.3))
+    return Novelty(distance, features.view(2, rows, columns, -1).numpy(), usual)

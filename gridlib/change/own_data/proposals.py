@@ -32,13 +32,17 @@ class Proposals:
     looks: np.ndarray
     size: tuple[int, ...]
 
+    def only(self, kept: np.ndarray) -> Proposals:
+        """Those for which `kept` is true."""
+        return Proposals(self.boxes[kept], self.evidence[kept], self.looks[kept], self.size)
+
 
 def propose(pair: AlignedPair, extractor: FeatureExtractor) -> Proposals:
     """The regions of two maps at several levels: the change in pixels, and the same where DINOv2 agrees."""
     pixels, back = scaled(pair.photos, min(1, USUAL_SIDE / max(pair.photos[1].shape[:2])))
     covered = pair.covered(pixels.shape[1:3])
     changes, seen = change_map(pixels[0], pixels[1], covered), novelty(extractor, pixels, covered, PATCHES)
-    unlike = cv2.resize(seen.distance - np.quantile(seen.distance, 0.3), changes.shape[::-1]).clip(0)
+    unlike = cv2.resize(seen.distance - seen.usual, changes.shape[::-1]).clip(0)
     agrees = ((unlike - FAMILIAR) / (NOVEL - FAMILIAR)).clip(0, 1)
     # The second term fills an object's holes, where it happens to have the colour of what it hides.
     joined = changes * (0.1 + 0.9 * agrees) + 0.8 * agrees**2 * cv2.erode(covered, SLACK)

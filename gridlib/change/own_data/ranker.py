@@ -1,7 +1,7 @@
 """cag-few, our detector for scarce data: it learns which of `compare`'s proposals are defects, and of which kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -23,11 +23,17 @@ class Example:
 
     proposals: Proposals
     truth: np.ndarray
+    difficult: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
 
     @property
     def overlaps(self) -> np.ndarray:
         """(proposals, true boxes + 1): the IoU, and a last column of zeros."""
         return np.pad(ious(self.proposals.boxes, self.truth[:, :4]), ((0, 0), (0, 1)))
+
+    def taught(self) -> Example:
+        """Without the proposals on a `difficult` box, which are neither defects to learn nor harmless."""
+        is_clear = ious(self.proposals.boxes, self.difficult).max(1, initial=0) <= self.overlaps.max(1)
+        return Example(self.proposals.only(is_clear), self.truth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +53,7 @@ class Ranker:
     @classmethod
     def fitted(cls, examples: Sequence[Example], n_classes: int) -> Self:
         """At least one proposal must match a true box."""
+        examples = [example.taught() for example in examples]
         boxes, evidence, looks = (
             np.concatenate([getattr(one.proposals, part) for one in examples])
             for part in ("boxes", "evidence", "looks")

@@ -17,7 +17,7 @@ from gridlib.change.own_data.methods import named
 from gridlib.change.own_data.places import held_out_photos, places
 from gridlib.change.own_data.scales import choose_scales, training_tiles
 from gridlib.io.images import image_size
-from gridlib.io.problems import Problems
+from gridlib.io.problems import Problems, warn_about
 from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.predictors.model import readable
 from gridlib.training.dinov2 import BACKBONE, FeatureExtractor
@@ -51,6 +51,8 @@ def train(
     """
     if method != few.METHOD:
         named(method or "cag-lite", slim_settings())  # a mistyped name is told before any reading
+    elif steps is not None:
+        raise ValueError(f"{method} is not trained by steps")
     pairs = io.read_locations(folder)
     if pairs.boxes["difficult"].all():
         raise io.InputError(
@@ -63,12 +65,14 @@ def train(
         extractor = extractor_or_none(backbone)
     if extractor:
         examples = few.examples_of(pairs, extractor)
-        if (reach := few.reach(examples)) >= MIN_REACH or (method and reach):
+        reach = few.reach(examples, pairs.classes)
+        if (unseen := reach.index[reach == 0 if method else reach < MIN_REACH]).empty:
             detector = few.taught(pairs, place, examples, extractor, seed)
             detector.taught = sorted(set(digests(list(place.index))))
             return detector
         if method:
-            raise io.InputError(f"{folder}: some kind of defect is too small or too faint for {method}; use cag-lite")
+            raise io.InputError(f"{folder}: too small or too faint for {method}; use cag-lite: {', '.join(unseen)}")
+        warn_about("Using cag-lite, which takes longer, since these are too small or too faint for cag-few", unseen)
     return _from_scratch(pairs, place, method or "cag-lite", seed, steps)
 
 

@@ -27,7 +27,7 @@ def test_the_middle_patches_are_the_middle_layers(backbone, device):
 
 def test_novelty_is_the_distance_to_the_nearest_neighbour_either_way(backbone, make):
     photos = np.stack([make.yard(seed, 56, 70) for seed in (0, 1)])
-    distance, (first, second) = novelty(FeatureExtractor.pretrained(backbone), photos, np.ones((56, 70)), 20)
+    distance, (first, second), _ = novelty(FeatureExtractor.pretrained(backbone), photos, np.ones((56, 70)), 20)
     for row, column in np.ndindex(4, 5):
         near = np.s_[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2]
         nearest = (first[near] @ second[row, column]).max(), (second[near] @ first[row, column]).max()
@@ -51,6 +51,29 @@ def test_an_unlabelled_look_counts_against_a_proposal_and_a_new_look_does_not():
         np.array([[0, 0, 12, 10]])
     )
     assert list(ranker.find(proposals(1, 3, 2), ["nest"], 0.5).xmin) == [20]
+
+
+def test_a_difficult_box_is_not_remembered_as_harmless():
+    boxes = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
+    proposals = Proposals(boxes, pd.DataFrame({"strength": [1, 1, 0]}), np.eye(3), (99, 99))
+    ranker = Ranker.fitted([Example(proposals, np.array([[0, 0, 10, 10, 0]]), boxes[1:2])] * 100, 1)
+    assert list(ranker.find(proposals, ["nest"], 0.5).xmin) == [0, 20]
+
+
+def test_what_is_ignored_does_not_set_the_usual_distance(backbone, make):
+    photos, covered = np.stack([make.yard(seed, 140, 140) for seed in (0, 1)]), np.ones((140, 140))
+    covered[:70] = 0
+    seen = novelty(FeatureExtractor.pretrained(backbone), photos, covered, 100)
+    assert seen.usual == pytest.approx(np.quantile(seen.distance[5:], 0.3))
+
+
+@pytest.mark.slow
+def test_a_class_at_one_place_has_no_score_and_spoils_no_other(make, pretrained, tmp_path):
+    folder = make.locations(tmp_path / "locations", 3)
+    for file in folder.glob("bay [12]/1.*"):
+        file.unlink()
+    sentence, table = change.train(folder, backbone=pretrained(BACKBONE)).summary()
+    assert "one place only: blue." in sentence and table.loc["all classes", "AP at 0.5"] == 1
 
 
 @pytest.mark.slow
@@ -77,7 +100,8 @@ def test_defects_that_compare_does_not_see_go_to_cag_lite(make, backbone, tmp_pa
     for place in folder.iterdir():
         (place / "1.png").write_bytes((place / "reference.png").read_bytes())
     monkeypatch.setattr("gridlib.change.own_data.recipes.MAX_STEPS", 2)
-    assert change.train(folder, backbone=backbone).method == "cag-lite"
+    with pytest.warns(io.InputWarning, match=r"(?s)Using cag-lite.*blue"):
+        assert change.train(folder, backbone=backbone).method == "cag-lite"
     with pytest.raises(io.InputError, match="too faint for cag-few"):
         change.train(folder, "cag-few", backbone=backbone)
 

@@ -68,3 +68,11 @@ def found_in(tracks: Iterable[pd.DataFrame], min_score: float) -> pd.DataFrame:
         same = np.flatnonzero(kept[:row] & (2 * shared > ends[row] - starts[row]))
         kept[row] = not (overlaps(boxes[row, None], boxes[same[labels[same] == labels[row]]]) > 0.5).any()
     return rows[kept]
+
+
+def rejoined(rows: pd.DataFrame) -> pd.DataFrame:
+    """An event that runs across two pieces of a long track becomes one row again, with the surer piece's box."""
+    rows = rows.sort_values(["track", "label", "start"], ignore_index=True)
+    before = rows.groupby(["track", "label"])["end"].shift()
+    event = rows.groupby((~np.isclose(rows["start"], before, rtol=0, atol=1e-6)).cumsum())
+    return rows.loc[event["score"].idxmax()].assign(start=event["start"].min().array, end=event["end"].max().array)

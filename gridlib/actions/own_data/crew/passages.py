@@ -1,6 +1,6 @@
 """What isas-crew learns from, and keeps for `update`: passages of labelled video, with their tracks and no pixels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, zip_longest
 
@@ -23,6 +23,7 @@ class Passage:
     recording: str  # passages of one subject or recording share this, and are held out together
     segments: np.ndarray
     tracks: list[Track]
+    is_idle: bool = False  # whether the whole video has no action
 
     def truth(self, classes: Sequence[str]) -> pd.DataFrame:
         """A row an action."""
@@ -61,14 +62,25 @@ def passages(whole: Passage, seconds: float) -> Iterator[Passage]:
             for track, own in parts
             if track.present[own].any()
         ]
-        yield replace(whole, segments=segments, tracks=tracks)
+        yield replace(whole, segments=segments, tracks=tracks, is_idle=not len(whole.segments))
 
 
 def trimmed(tasks: Sequence[CrewTask]) -> list[CrewTask]:
-    """So that the model's file stays bounded. The tasks share the room, and each keeps some of every behaviour."""
-    if _steps(passage for task in tasks for passage in task.passages) <= MAX_KEPT:
-        return list(tasks)
-    return [replace(task, passages=_spread(task.passages, MAX_KEPT // len(tasks))) for task in tasks]
+    """So that the model's file stays bounded. Small tasks keep all, and large ones some of every behaviour."""
+    room, kept = MAX_KEPT, list(tasks)
+    for turn, number in enumerate(sorted(range(len(tasks)), key=lambda at: _steps(tasks[at].passages))):
+        if _steps(tasks[number].passages) > (share := room // (len(tasks) - turn)):
+            kept[number] = replace(tasks[number], passages=_spread(tasks[number].passages, share))
+        room -= _steps(kept[number].passages)
+    return kept
+
+
+def relabelled(segments: np.ndarray, earlier: Iterable[Passage], named: Collection[int]) -> np.ndarray:
+    """A video's new segments, with those earlier ones of which the new table neither names the class nor the time."""
+    old = np.vstack([segments[:0], *(passage.segments for passage in earlier)])
+    shared = np.minimum(old[:, None, 1], segments[:, 1]) - np.maximum(old[:, None, 0], segments[:, 0])
+    spanned = np.maximum(old[:, None, 1], segments[:, 1]) - np.minimum(old[:, None, 0], segments[:, 0])
+    return np.vstack([segments, old[~np.isin(old[:, 2], list(named)) & (2 * shared <= spanned).all(1)]])
 
 
 def _spread(every: list[Passage], room: int) -> list[Passage]:

@@ -1,6 +1,7 @@
 """The recognizer that isas-crew gives: it says who does what, and when."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,18 +13,19 @@ from gridlib import io, metrics
 from gridlib.actions.base.settings import Settings
 from gridlib.actions.data.clips import segment_rows
 from gridlib.actions.own_data import holdout
-from gridlib.actions.own_data.crew.events import events, found_in
+from gridlib.actions.own_data.crew.events import events, found_in, rejoined
+from gridlib.actions.own_data.crew.footage import RATE
 from gridlib.actions.own_data.crew.network import TrackNetwork
 from gridlib.actions.own_data.crew.observer import Observer
-from gridlib.actions.own_data.crew.passages import CrewTask, Passage, passages, trimmed
+from gridlib.actions.own_data.crew.passages import CrewTask, Passage, passages, relabelled, trimmed
 from gridlib.actions.own_data.crew.people import PersonDetector
-from gridlib.actions.own_data.crew.teaching import Answers, answered, examples_of, teach
+from gridlib.actions.own_data.crew.teaching import Answers, Example, answered, examples_of, teach
 from gridlib.actions.own_data.labelled import warn_if_never_idle
 from gridlib.actions.own_data.recognizer import Recognizer
 from gridlib.actions.own_data.tasks import by_task
 from gridlib.io.boxes import CORNERS
-from gridlib.io.frames import read_stills
 from gridlib.io.problems import warn_about
+from gridlib.io.timeline import read_timeline
 from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.predictors.files import Facts, Tensors
 from gridlib.predictors.packing import under, unpacked
@@ -83,33 +85,44 @@ class CrewRecognizer(Recognizer):
         _check_for_people(task.passages, classes)
         io.labels.warn_about_lookalikes(classes)
         warn_if_never_idle(videos)
-        examples = examples_of(tasks := [*self.tasks, task], classes)
-        network, still, answers = teach(examples, classes, steps, seed)
-        after: list[dict[str, float]] = [
-            answers.ap(number).dropna().to_dict() if answers else {} for number in range(len(tasks))
+        earlier = [
+            replace(one, passages=[own for own in one.passages if own.video not in task.roles]) for one in self.tasks
         ]
-        scores = {"AP after": after}
-        if self.tasks:
-            new = [replace(example, unknown=[]) for example in examples if example.task == len(self.tasks)]
-            known = dict.fromkeys(new, frozenset(range(len(classes))))
-            before = Answers(answered(self.network, new), known, classes, self.still).ap(len(self.tasks))
-            scores = {"AP before": [*self.held_out, before.to_dict()]} | scores
+        examples = examples_of(tasks := [*earlier, task], classes)
+        network, still, answers = teach(examples, classes, steps, seed)
+        after: list[dict[str, float]] = [answers.ap(number) if answers else {} for number in range(len(tasks))]
+        scores = {"AP before": [*self.held_out, self._ap_so_far(examples, classes)]} if self.tasks else {}
+        scores["AP after"] = after
         threshold = metrics.best_threshold(*answers.tables) if answers else UNINFORMED
         self.threshold = float(np.clip(threshold, *THRESHOLDS))
         self.network, self.classes, self.tasks, self.still = network, classes, trimmed(tasks), still
         self.held_out, self.reliability = after, GROUPS[grouping].format(recordings.nunique())
+        if earlier:
+            self.reliability = (
+                f"In the last task: {self.reliability} Anyone who is in two tasks may flatter the scores."
+            )
         if not answers:
             warn_about("Too few videos to hold out an action, so the recognizer's score is unknown", recordings.index)
         return pd.DataFrame({column: by_task(tasks, own) for column, own in scores.items()})
 
+    def _ap_so_far(self, examples: list[Example], classes: list[str]) -> dict[str, float]:
+        """Today's network on the newest task, without the videos that it was taught before."""
+        roles = holdout.known_roles(self.tasks)
+        new = [one for one in examples if one.task == len(self.tasks) and roles.get(one.passage.video, True)]
+        every_class = dict.fromkeys(new, frozenset(range(len(classes))))
+        return Answers(answered(self.network, new), every_class, classes, self.still).ap(len(self.tasks)) if new else {}
+
     def _task(self, videos: io.Videos, classes: list[str], recordings: pd.Series, name: str) -> CrewTask:
+        """A video that was taught before moves to this task, where the new table has the last word on it."""
         table = videos.videos.assign(digest=videos.videos["file"].map(holdout.digest))
-        earlier = {passage.video: passage.recording for task in self.tasks for passage in task.passages}
-        numbers, rows = recordings.factorize()[0], segment_rows(videos, classes)  # a name may be a secret
-        every: list[Passage] = []
+        earlier, every = defaultdict[str, list[Passage]](list), list[Passage]()
+        for passage in (passage for task in self.tasks for passage in task.passages):
+            earlier[passage.video].append(passage)
+        numbers = pd.Series(recordings.factorize()[0]).groupby(table["digest"].to_numpy()).transform("min")  # of copies
+        rows, named = segment_rows(videos, classes), [classes.index(label) for label in videos.classes]
         for number, video, tracks in zip(numbers, table.itertuples(), self.observer.stored_tracks([*table["file"]])):
-            digest = str(video.digest)
-            whole = Passage(digest, earlier.get(digest, f"{len(self.tasks)}.{number}"), rows[video.video], tracks)
+            segments = relabelled(rows[video.video], earlier[digest := str(video.digest)], named)
+            whole = Passage(digest, f"{len(self.tasks)}.{number}", segments, tracks)  # a name may be a secret
             every += passages(whole, float(video.seconds))  # type: ignore[arg-type]
         held = table.get("split", table["digest"]) == "validation"
         roles = dict(zip(table["digest"], (held & (not held.all())).tolist()))
@@ -119,9 +132,9 @@ class CrewRecognizer(Recognizer):
     def _find(self, file: Path, min_score: float) -> tuple[pd.DataFrame, list[str]]:
         lost, tracks = list[str](), self.observer.tracks
         rows = (events(one, self.network.chances(one.steps), self.classes, self.still) for one in tracks(file, lost))
-        found = found_in((own[own["score"] >= min_score] for own in rows), min_score or self.threshold)
+        found = rejoined(found_in((own[own["score"] >= min_score] for own in rows), min_score or self.threshold))
         if len(found):
-            (first,), seconds = read_stills(file, [0]), io.timeline.read_timeline(file).seconds
+            (_, first), seconds = next(io.read_frames(file, RATE)), read_timeline(file).seconds
             found[CORNERS] = (found[CORNERS] * np.tile(first.shape[1::-1], 2)).round()
             found["end"] = found["end"].clip(upper=seconds)
         return found, lost

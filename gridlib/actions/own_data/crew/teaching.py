@@ -54,9 +54,8 @@ class Example:
         for row, (label, steps) in enumerate(zip(self.passage.segments[:, 2], self._during(chances))):
             if steps:
                 best = pd.concat(steps)[int(label)].groupby(level=0).max()
-                actors[row, self.actors[row]] = [
-                    own[int(label)].sum() >= MIN_SHARE * best[own.index].sum() for own in steps
-                ]
+                shares = np.array([own[int(label)].sum() / (best[own.index].sum() + 1e-9) for own in steps])
+                actors[row, self.actors[row]] = shares >= MIN_SHARE * shares.max()
         return replace(self, actors=actors)
 
     def stillness(self) -> Iterator[tuple[int, float]]:
@@ -82,17 +81,15 @@ def still_behaviours(examples: Sequence[Example], classes: Sequence[str]) -> lis
 
 
 def examples_of(tasks: Sequence[CrewTask], classes: Sequence[str]) -> list[Example]:
-    """A table that never names a known behaviour does not say that it is absent.
-
-    Nor does one that a later table, for the same video, adds a behaviour to.
-    """
-    examples = []
+    """A table that never names a known behaviour does not say that it is absent, except from a video with no action."""
+    examples, known = [], set[str]()
     for number, task in enumerate(tasks):
-        for passage in task.passages:
-            others = [one for at, one in enumerate(tasks) if passage.video in one.roles or at < number]
-            unnamed = {label for one in others for label in one.behaviours} - set(task.behaviours)
-            unknown = [classes.index(label) for label in sorted(unnamed)] if len(passage.segments) else []
-            examples.append(Example(passage, number, unknown, task.roles[passage.video], passage.candidates()))
+        unknown = sorted(map(classes.index, known - set(task.behaviours)))
+        examples += [
+            Example(one, number, [] if one.is_idle else unknown, task.roles[one.video], one.candidates())
+            for one in task.passages
+        ]
+        known.update(task.behaviours)
     return examples
 
 
@@ -113,11 +110,13 @@ def folds(examples: Sequence[Example], seed: int) -> list[list[Example]]:
     by_recording: dict[str, list[Example]] = {}
     for index in np.random.default_rng(seed).permutation(len(examples)).tolist():
         by_recording.setdefault(examples[index].passage.recording, []).append(examples[index])
-    dealt: list[list[Example]] = [[] for _ in range(min(FOLDS, len(by_recording)))]
+    dealt = [(list[Example](), Counter[int]()) for _ in range(min(FOLDS, len(by_recording)))]
     for own in sorted(by_recording.values(), key=len, reverse=True):
-        labels = set(_labels(own))
-        min(dealt, key=lambda fold: (sum(_labels(fold)[label] for label in labels), len(fold))).extend(own)
-    return dealt
+        labels = _labels(own)
+        fold, counts = min(dealt, key=lambda one: (sum(one[1][label] for label in labels), len(one[0])))
+        fold.extend(own)
+        counts.update(labels)
+    return [fold for fold, _ in dealt]
 
 
 def _labels(examples: Sequence[Example]) -> Counter[int]:
@@ -149,10 +148,10 @@ class Answers:
         """The mAP."""
         return metrics.segment_map(*self.tables, TIOUS)
 
-    def ap(self, task: int) -> pd.Series:
+    def ap(self, task: int) -> dict[str, float]:
         """For each behaviour that could be judged in this task."""
         found, truth = (table[table["task"] == task] for table in self.tables)
-        return metrics.segment_ap(found, truth, TIOUS)
+        return {str(label): ap for label, ap in metrics.segment_ap(found, truth, TIOUS).dropna().items()}
 
 
 def answered(network: TrackNetwork, examples: Sequence[Example]) -> dict[Example, list[np.ndarray]]:
@@ -167,7 +166,8 @@ def cross_validated(
     chances: dict[bool, dict[Example, list[np.ndarray]]] = {False: {}, True: {}}
     taught: dict[Example, Set[int]] = {}
     for fold in folds(examples, seed):
-        rest = [example for example in examples if example not in set(fold) and not example.held]
+        out = set(fold)
+        rest = [example for example in examples if example not in out and not example.held]
         if any(example.actors.any() for example in rest):
             network = trained(rest, len(classes), steps, seed)
             taught |= dict.fromkeys(fold, frozenset(_labels(rest)))
@@ -186,13 +186,14 @@ def teach(
 ) -> tuple[TrackNetwork, list[str], Answers | None]:
     """A network that is taught everything, the still behaviours, and what to expect of it.
 
-    Labels do not say who acts. At first everybody present is taught the action; the held-out answers then tell who.
+    Labels do not say who acts. A first network is taught each action for everybody present. Someone who only stands by
+    does the same while nothing is labelled, so without the detail it is less sure of them, and they are let go.
     """
+    if any(example.is_ambiguous for example in examples):
+        first = trained([example for example in examples if not example.held], len(classes), steps, seed)
+        first.sees_detail.fill_(False)
+        examples = [example.assigned(chances) for example, chances in answered(first, examples).items()]
     validated = cross_validated(examples, classes, steps, seed)
-    if validated and any(example.is_ambiguous for example in examples):
-        chances = validated[0].chances
-        examples = [one.assigned(chances[one]) if one in chances else one for one in examples]
-        validated = cross_validated(examples, classes, steps, seed)
     network = trained([example for example in examples if not example.held], len(classes), steps, seed)
     answers, detail = validated or (None, True)
     network.sees_detail.fill_(detail)

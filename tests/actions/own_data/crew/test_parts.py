@@ -108,10 +108,30 @@ def test_an_action_goes_to_who_does_it_and_stays_with_a_broken_track():
 
 def test_a_later_table_does_not_deny_a_behaviour_that_it_never_names():
     first = CrewTask(["dig"], {"a": False}, [passage([0, 1, 0], [track(0, 25)])])
-    later = [passage([0, 1, 1], [track(0, 25)], "b"), passage([], [track(0, 25)], "c")]
+    later = [
+        *passages.passages(passage([0, 1, 1], [track(0, 2500)], "b"), 200),
+        *passages.passages(passage([], [track(0, 25)], "c"), 2),
+    ]
     examples = teaching.examples_of([first, CrewTask(["lie"], {"b": False, "c": False}, later)], ["dig", "lie"])
     at_the_end = [next(example.allowed(2))[-1].tolist() for example in examples]
-    assert at_the_end == [[False, False, True], [True, False, True], [False, False, True]]
+    assert at_the_end == [[False, False, True], [True, False, True], [True, False, True], [False, False, True]]
+
+
+def test_a_new_table_has_the_last_word_on_its_behaviours_and_its_times():
+    earlier = passage([[0, 2, 0], [4, 6, 0], [8, 10, 1]])
+    assert passages.relabelled(np.array([[0, 2.2, 2], [12, 14, 1]]), [earlier], [1, 2])[2:].tolist() == [[4, 6, 0]]
+
+
+def test_a_small_task_leaves_its_room_to_a_large_one(monkeypatch):
+    monkeypatch.setattr(passages, "MAX_KEPT", 1200)
+    large, small = (CrewTask([], {}, [passage([0, 1, 0], [track(0, 88)]) for _ in range(n)]) for n in (30, 1))
+    assert [len(task.passages) for task in passages.trimmed([large, small, small])] == [10, 1, 1]
+
+
+def test_an_event_across_two_pieces_of_a_track_is_one_row():
+    pieces = [track(0, 50), track(50, 50), track(0, 50, 2, (0.6, 0.1, 0.8, 0.9))]
+    rows = events.found_in((events.events(one, np.ones((50, 1)), ["lie"], []) for one in pieces), 0.5)
+    assert events.rejoined(rows)[["track", "start", "end"]].to_numpy().tolist() == [[1, 0, 8], [2, 0, 4]]
 
 
 def test_folds_keep_a_recording_whole_and_spread_each_behaviour():

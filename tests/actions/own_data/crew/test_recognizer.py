@@ -68,6 +68,32 @@ def test_update_learns_a_still_pose_and_keeps_the_rest_once_the_videos_are_gone(
     assert list(found.label) == ["lie", "pace"] and found.end[0] > 7
 
 
+def test_from_one_video_of_a_crew_it_learns_who_acts(crew, backbone, tmp_path):
+    acts = {70: [(1, 3, "jump"), (9, 11, "lie")], 180: [(5, 7, "pace")]}
+    rows = (f"shift.mp4,{start},{end},{name}" for own in acts.values() for start, end, name in own)
+    video = crew.video(tmp_path / "shift.mp4", acts, 13)
+    (tmp_path / "labels.csv").write_text("\n".join(["video,start,end,label", *rows]))
+    with pytest.warns(io.InputWarning, match="score is unknown"):
+        model = actions.train(tmp_path, tmp_path / "labels.csv", steps=200, backbone=backbone)
+    found = model.predict(video)
+    assert model.still == ["lie"] and list(zip(found.label, found.xmin > 128)) == [
+        ("jump", False),
+        ("pace", True),
+        ("lie", False),
+    ]
+
+
+def test_videos_that_are_taught_again_take_their_new_labels(taught, root, tmp_path):
+    model, rows = deepcopy(taught), pd.read_csv(root / "Secret yard/labels.csv")
+    rows.replace({"jump": "hop"}).query("label == 'hop'").to_csv(tmp_path / "hops.csv")
+    report = model.update(root / "Secret yard", tmp_path / "hops.csv", steps=2)
+    assert np.isnan(report["AP before"].iloc[-1]) and not model.tasks[0].passages
+    assert {model.classes[int(label)] for one in model.tasks[1].passages for label in one.segments[:, 2]} == {
+        "hop",
+        "pace",
+    }
+
+
 def test_an_update_in_which_nobody_is_found_changes_nothing(taught, make, tmp_path):
     model = deepcopy(taught)
     with pytest.raises(io.InputError, match=r'Nobody is found .* "across", "down"'):
