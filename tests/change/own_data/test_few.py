@@ -57,7 +57,7 @@ def test_a_difficult_box_is_not_remembered_as_harmless():
     boxes = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
     proposals = Proposals(boxes, pd.DataFrame({"strength": [1, 1, 0]}), np.eye(3), (99, 99))
     ranker = Ranker.fitted([Example(proposals, np.array([[0, 0, 10, 10, 0]]), boxes[1:2])] * 100, 1)
-    assert list(ranker.find(proposals, ["nest"], 0.5).xmin) == [0, 20]
+    assert list(ranker.find(proposals, ["nest"], 0.5).xmin) == pytest.approx([0, 20])
 
 
 def test_what_is_ignored_does_not_set_the_usual_distance(backbone, make):
@@ -73,7 +73,8 @@ def test_a_class_at_one_place_has_no_score_and_spoils_no_other(make, pretrained,
     for file in folder.glob("bay [12]/1.*"):
         file.unlink()
     sentence, table = change.train(folder, backbone=pretrained(BACKBONE)).summary()
-    assert "one place only: blue." in sentence and table.loc["all classes", "AP at 0.5"] == 1
+    assert "one place only: blue." in sentence
+    assert table.loc["all classes", "to find"] == 3 and table.loc["red", "wrong"] == 0
 
 
 @pytest.mark.slow

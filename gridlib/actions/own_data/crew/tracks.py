@@ -37,7 +37,7 @@ class Person:
     alike: int  # the last step at which their box still showed that
     misses: int = 0
     streak: int = 0  # looks in a row that found them where they were expected
-    moved: bool = False  # since then
+    moved: int | None = None  # the first step since they were seen at which they moved
     shift: np.ndarray = field(default_factory=lambda: np.zeros(4))  # of their box, in the last step
 
 
@@ -84,6 +84,8 @@ class Tracker:
                 person.shift = shift_of(box, frame, person.shift)
             if visible(box := box + person.shift * (not frame.repeated), frame) > 0:
                 person.boxes[self.step + 1] = box
+                if person.moved is None and (inside(frame.moving, grown(box, 1.5)[None]) > 0.3).any():
+                    person.moved = self.step + 1
                 if likeness(box, frame, person.portrait) > MIN_LIKENESS and person.alike >= self.step - 1:
                     person.alike = self.step + 1
         self.frames.append(frame)
@@ -95,8 +97,6 @@ class Tracker:
         """Spend a look, if one is due: on the whole frame, on a stranger's movement, or on whoever has waited most."""
         frame, present = self.frames[-1], self.present
         known = [grown(person.boxes[self.step], 1.5) for person in present]
-        for person, box in zip(present, known):
-            person.moved |= bool((inside(frame.moving, box[None]) > 0.3).any())
         known += [box for step, box in self.vain if self.step - step < WHILE_STILL // 5]
         strange = frame.moving[inside(frame.moving, np.reshape(known, (-1, 4))).max(1, initial=0) < 0.5]
         due = [one for one in present if self.step - one.looked >= (CHANCE_EVERY if last else self._patience(one))]
@@ -118,7 +118,7 @@ class Tracker:
     def _patience(self, person: Person) -> int:
         if person.misses or person.alike < self.step - 1:
             return IN_DOUBT
-        return WHILE_MOVING * min(3, 1 + person.streak // 5) if person.moved else 2 * WHILE_STILL
+        return WHILE_MOVING * min(3, 1 + person.streak // 5) if person.moved is not None else 2 * WHILE_STILL
 
     def look(self, area: np.ndarray) -> None:
         """Run the detector on this part of the newest frame, and bring the tracks there up to date."""
@@ -147,15 +147,15 @@ class Tracker:
             self._start(boxes[index])
 
     def _correct(self, person: Person, box: np.ndarray) -> None:
-        """The error has grown since they were last seen, and is spread over that time."""
+        """The error has grown since they began to move, and is spread over that time."""
         expected, frame = person.boxes[self.step], self.frames[-1]
         error = np.where(at_edge(box, frame) & at_edge(expected, frame), 0, box - expected)  # what is beyond is unseen
-        since = max(person.seen, self.step - LAG)
+        since = max(person.seen, (person.moved or 0) - 1, self.step - LAG)
         for step in range(since + 1, self.step + 1):
             person.boxes[step] = person.boxes[step] + error * (step - since) / (self.step - since)
         person.streak = (person.streak + 1) * (person.alike >= self.step - 1 and not person.misses)
         person.seen = person.looked = person.alike = self.step
-        person.portrait, person.misses, person.moved = portrait_of(person.boxes[self.step], frame), 0, False
+        person.portrait, person.misses, person.moved = portrait_of(person.boxes[self.step], frame), 0, None
 
     def _miss(self, person: Person) -> None:
         person.looked, person.misses = self.step, person.misses + 1
