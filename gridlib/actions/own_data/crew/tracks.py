@@ -35,6 +35,7 @@ class Person:
     looked: int  # and at which it last tried
     portrait: np.ndarray  # as they were seen
     alike: int  # the last step at which their box still showed that
+    first_seen: int
     misses: int = 0
     streak: int = 0  # looks in a row that found them where they were expected
     moved: int | None = None  # the first step since they were seen at which they moved
@@ -145,6 +146,14 @@ class Tracker:
         is_sure = found[:, 4] > np.where(moves, SURE_IF_MOVING, SURE)
         for index in set(np.flatnonzero(is_sure).tolist()) - set(matched.values()):
             self._start(boxes[index])
+        self.people = [person for person in self.people if not self._is_glimpse(person)]
+
+    def _is_glimpse(self, person: Person) -> bool:
+        """Whether their one sighting was of a part of somebody who was found later, and followed back to there."""
+        step = person.seen
+        later = (one.boxes[step] for one in self.people if one.first_seen > step and step in one.boxes)
+        is_once = person.first_seen == step and step in person.boxes
+        return is_once and any(inside(person.boxes[step][None], grown(box, 1.6)[None]) > 0.5 for box in later)
 
     def _correct(self, person: Person, box: np.ndarray) -> None:
         """The error has grown since they began to move, and is spread over that time."""
@@ -166,7 +175,7 @@ class Tracker:
     def _start(self, box: np.ndarray) -> None:
         """A newcomer is followed back to where they came in, or to another track, which they then continue."""
         frames, shift, unlike = list(self.frames), np.zeros(4), 0
-        person = Person(0, {self.step: box}, self.step, self.step, portrait_of(box, frames[-1]), self.step)
+        person = Person(0, {self.step: box}, self.step, self.step, portrait_of(box, frames[-1]), self.step, self.step)
         is_cut = at_edge(box, frames[-1])[::2].any()
         for step, frame, earlier in zip(count(self.step - 1, -1), frames[::-1], frames[-2::-1]):
             if not frame.repeated:
@@ -175,7 +184,7 @@ class Tracker:
             same = [one for one in lost if overlaps(box[None], one.boxes[step][None]) > 0.5]
             if same:
                 kept = {key: value for key, value in same[0].boxes.items() if key <= step}
-                person.number, person.boxes = same[0].number, kept | person.boxes
+                person.number, person.first_seen, person.boxes = same[0].number, same[0].first_seen, kept | person.boxes
                 self.people.remove(same[0])
             unlike = 0 if likeness(box, earlier, person.portrait) > MIN_LIKENESS else unlike + 1
             came_in = is_cut and not inside(frame.moving, box[None]).any()  # a sliver of someone matches any background
