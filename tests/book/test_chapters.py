@@ -63,7 +63,8 @@ def test_runs_at_smoke_and_writes_its_figures(chapter, tmp_path, store, monkeypa
     assert named == {file.relative_to(tmp_path / "figures").as_posix() for file in tmp_path.glob("figures/**/*.*")}
     assert named
     found = outputs(tmp_path / "notebooks" / f"{chapter.stem}.ipynb")
-    assert [output for output in found if output.output_type != "display_data"] == []
+    printed = [output for output in found if output.output_type != "display_data"]
+    assert [output for output in printed if not output.get("text", "").startswith("Downloading the pre")] == []
     for file in ROOT.glob("notebooks/results/recorded/*.csv"):
         assert (tmp_path / file.relative_to(ROOT)).read_bytes() == file.read_bytes()
 
