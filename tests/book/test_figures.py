@@ -91,12 +91,12 @@ def test_the_classifiers_accuracy_is_the_recorded_one():
     rows = book.recorded("fewshot").query(
         "dataset == 'defects-17' and method == 'dinov2-ridge' and metric == 'accuracy'"
     )
-    texts = book.results.as_text(rows).set_axis(pd.MultiIndex.from_frame(rows[["switch", "shots"]]))
+    texts = book.results.as_text(rows).set_axis(pd.MultiIndex.from_frame(rows[["switch", "shots"]])).sort_index()
     header, lines = table_under("Photos")
     assert {(line[0], shots): cell for line in lines for shots, cell in zip(header[1:], line[1:])} == texts.drop(
         "with stage 2"
     ).to_dict()
-    assert "| {:.4}, {:.4} (pretrained) |".format(*texts["with ridge"].sort_index()) in README
+    assert "| {:.4}, {:.4} |".format(*texts["with ridge"].sort_index()) in README
 
 
 @pytest.mark.parametrize("heading", BENCHMARK_TABLES)
