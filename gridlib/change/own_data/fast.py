@@ -3,12 +3,9 @@
 from copy import deepcopy
 from dataclasses import replace
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import Any
 
 import torch
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from gridlib.change.base.detector import Detector
 from gridlib.change.base.head import TwoStage
@@ -16,6 +13,7 @@ from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.few import FewPairDetector
 from gridlib.training import pick_device
 from gridlib.training.device import precision
+from gridlib.training.folding import fold_norms
 
 
 def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None = None) -> D:
@@ -31,11 +29,7 @@ def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None
         return replace(detector, fast_network=accelerated(detector.network, compiled))
     fast: Any = deepcopy(detector).eval().requires_grad_(False)
     device = pick_device()
-    for parent in list(fast.modules()):
-        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, first, fuse_conv_bn_eval(conv, norm))
-                setattr(parent, second, nn.Identity())
+    fold_norms(fast)
     if isinstance(fast, TwoStage):
         regions = fast.head.classifier
         if device.type == "cpu":  # RoIAlign makes each region with its channels last, so read it that way

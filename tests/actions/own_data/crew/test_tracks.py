@@ -3,13 +3,16 @@ from itertools import islice
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from gridlib import io
+from gridlib.actions.data.pretrained import person_detector
 from gridlib.actions.data.sampling import PERSON_DETECTOR
 from gridlib.actions.own_data.crew import descriptions, tracks
 from gridlib.actions.own_data.crew.footage import RATE, Light, camera_motion, crop, footage
 from gridlib.actions.own_data.crew.people import PersonDetector
 from gridlib.io import public
+from gridlib.training.augment import as_images, imagenet_scaled
 from gridlib.training.dinov2 import FeatureExtractor
 
 
@@ -110,6 +113,16 @@ def test_a_long_track_comes_in_pieces_that_make_the_whole(crew, backbone, monkey
     pieces = described()
     assert [(piece.number, piece.first) for piece in pieces] == [(1, 0), (1, 16), (1, 32), (1, 48)]
     assert np.concatenate([piece.steps for piece in pieces]) == pytest.approx(whole.steps, abs=2e-3)
+
+
+@pytest.mark.slow
+def test_the_person_detector_answers_as_transformers_does(pretrained, make, monkeypatch):
+    monkeypatch.setattr("gridlib.actions.own_data.crew.people.MIN_CONFIDENCE", -1)
+    monkeypatch.setattr("gridlib.training.device.precision", lambda _: torch.float32)
+    picture, peer = make.yard(0), person_detector(pretrained(PERSON_DETECTOR)).cpu()
+    wanted = peer(imagenet_scaled(as_images(torch.from_numpy(picture[None])))).logits[0].softmax(1)[:, 1]
+    found = PersonDetector.pretrained(PERSON_DETECTOR)(picture)[:, 4]
+    assert np.log(found) == pytest.approx(wanted.detach().sort(descending=True).values.log().numpy(), abs=0.3)
 
 
 @pytest.mark.slow
