@@ -14,6 +14,7 @@ README, RESULTS, SPEED = ((ROOT / page).read_text(encoding="utf-8") for page in 
 VERDICTS = pd.read_csv(ROOT / "notebooks/results/recorded/verdicts.csv").set_index("claim")
 
 BENCHMARKS = pd.concat(map(book.results.read_rows, ROOT.glob("notebooks/results/recorded/benchmarks/*.csv")))
+BENCHMARKS = BENCHMARKS[BENCHMARKS.method != "GPU"]  # the docs quote a CPU
 PAPERS = ["2-SCL", "CAG-Net", "ISAS"]
 SCORES = {"The detectors' scores": "change", "The action methods' scores": "actions"}
 BENCHMARK_TABLES = [
