@@ -98,9 +98,7 @@ class CrewRecognizer(Recognizer):
         self.network, self.classes, self.tasks, self.still = network, classes, trimmed(tasks), still
         self.held_out, self.reliability = after, GROUPS[grouping].format(recordings.nunique())
         if earlier:
-            self.reliability = (
-                f"In the last task: {self.reliability} Anyone who is in two tasks may flatter the scores."
-            )
+            self.reliability += " That count is the last task's. Anyone who is in two tasks may flatter the scores."
         if not answers:
             warn_about("Too few videos to hold out an action, so the recognizer's score is unknown", recordings.index)
         return pd.DataFrame({column: by_task(tasks, own) for column, own in scores.items()})
