@@ -119,7 +119,7 @@ def unknown(options):
             unsure = trained(taught[taught.label != left_out]).predict(list(new.file)).label == "unsure"
             shares[left_out] = unsure.groupby(np.where(new.label == left_out, "left out", "the rest")).mean()
         scores = pd.DataFrame(shares).mean(axis=1).add_suffix(" unsure").to_dict()
-        rows.note(options, "photos", "defects-17", "ours", f"{shots} photos a class", scores)
+        rows.note(options, "photos", SETS["Defects-17"], "ours", f"{shots} photos a class", scores)
 
 
 def shots(options):

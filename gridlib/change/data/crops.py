@@ -50,9 +50,8 @@ def random_crop(
     margin = min(side / zoom, size) / 2
     centre = centre.clip(margin, size - margin)
 
-    linear = cv2.getRotationMatrix2D((0, 0), random.uniform(-MAX_DEGREES, MAX_DEGREES), zoom)[:, :2] * np.array(
-        [mirror, 1]
-    )
+    turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-MAX_DEGREES, MAX_DEGREES), zoom)
+    linear = turn[:, :2] * np.array([mirror, 1])
     matrix = np.column_stack([linear, (side - 1) / 2 - linear @ (centre - 0.5)])  # OpenCV counts from pixel centres
     crops = np.stack([cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE) for image in pair])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Example:
     truth: np.ndarray
     difficult: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
 
-    @property
+    @cached_property
     def overlaps(self) -> np.ndarray:
         """(proposals, true boxes + 1): the IoU, and a last column of zeros."""
         return np.pad(ious(self.proposals.boxes, self.truth[:, :4]), ((0, 0), (0, 1)))
