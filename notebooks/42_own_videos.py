@@ -105,12 +105,15 @@ book.say(f"In a terminal in the book's folder, `gridlib predict {MODEL} shift.mp
 check = io.read_videos(CHECK, CHECK_LABELS)
 found = model.predict(check.videos.file[0])
 book.table(found[:10], "What `predict` gives", digits=2)
-figure, axes = plt.subplots(figsize=(10, 1.6))
-book.timeline(axes, {"true": check.where(video=check.videos.video[0]).segments, "found": found}, model.classes)
+who = "found, track " + found.track.astype(str) if "track" in found else ["found"] * len(found)
+lanes = {"true": check.where(video=check.videos.video[0]).segments} | dict(iter(found.assign(who=who).groupby("who")))
+figure, axes = plt.subplots(figsize=(10, 0.9 + 0.35 * len(lanes)))
+book.timeline(axes, lanes, model.classes)
 book.show(figure, "own/found.png")
 
 # %% [markdown]
-# Each lane is the same video. A bar with no partner in the other lane is an action that was missed, or one found wrongly.
+# Each lane is the same video. A bar with no partner is an action that was missed, or one found wrongly. The drawn video has one
+# worker, so a further track is that worker found anew, or somebody whom the detector imagines in the rain.
 # The report shows each video as below: a bar as high as its score, and a still of each event.
 
 # %%
@@ -137,7 +140,8 @@ book.say(
 #
 # ```python
 # seconds = (found.end - found.start).groupby(found.label).sum()
-# assert set(seconds.index) <= set(model.classes)
+# each = (found.end - found.start).groupby([found.get("track", found.video), found.label]).sum()
+# assert (each <= check.videos.seconds[0] + 0.1).all()
 # ```
 #
 # </details>

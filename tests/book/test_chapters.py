@@ -23,6 +23,7 @@ from gridlib.training.pretrained import ModelUnavailable, model_folder
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted((ROOT / "notebooks").glob("*.py"))
+ANNOUNCED = r"(Downloading the pretrained model \S+ from huggingface.co, once.\n)+"  # where it could not be cached
 each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.stem)
 
 
@@ -64,7 +65,7 @@ def test_runs_at_smoke_and_writes_its_figures(chapter, tmp_path, store, monkeypa
     assert named
     found = outputs(tmp_path / "notebooks" / f"{chapter.stem}.ipynb")
     printed = [output for output in found if output.output_type != "display_data"]
-    assert [output for output in printed if not output.get("text", "").startswith("Downloading the pre")] == []
+    assert [output for output in printed if not re.fullmatch(ANNOUNCED, output.get("text", ""))] == []
     for file in ROOT.glob("notebooks/results/recorded/*.csv"):
         assert (tmp_path / file.relative_to(ROOT)).read_bytes() == file.read_bytes()
 
