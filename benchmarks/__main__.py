@@ -61,7 +61,7 @@ def main() -> None:
         scores = {f"{side}, {unit}": value for side, result in sides for unit, value in result.items() if value}
         if not options.growth:
             scores |= {"ratio": second["s"] / first["s"], "target": case[2]}
-        rows.note(options, "speed", "drawn", "GPU" if "GPU GB" in "".join(scores) else "CPU", work, scores, device)
+        rows.note(options, "speed", "synthetic", "GPU" if "GPU GB" in "".join(scores) else "CPU", work, scores, device)
 
 
 if __name__ == "__main__":

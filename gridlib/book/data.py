@@ -16,7 +16,7 @@ from gridlib.training import by_profile, stored_folder
 NAMED = (
     *("drawn", "defects-17", "infrared-solar-modules", "omniglot"),
     *("deeppcb", "deeppcb-field", "kth", "kth-weather", "fir-actions"),
-    *("arid", "cdnet", "elpv", "meters"),  # only the benchmarks read these
+    *("arid", "cdnet", "elpv", "meters", "synthetic"),  # only in the benchmarks' rows
 )
 NORMAL = "normal"
 MIN_PHOTOS = 6  # five shots and a query
