@@ -54,11 +54,10 @@ class Settings:
         return replace(self, schedule=replace(self.schedule, **changes))
 
 
-def lite_settings(steps: int = 8000) -> Settings:
+def lite_settings(steps: int = 4000) -> Settings:
     """The recipe of cag-lite, chosen on DeepPCB's validation pairs, as `Settings` for `steps` training steps."""
-    return Settings(
-        size=320, crop=96, batch_size=16, schedule=Schedule("adamw", 4e-3, steps=steps, weight_decay=0.05, clip=5)
-    )
+    schedule = Schedule("muon", 2e-2, steps=steps, weight_decay=0.05, decay="linear", clip=5)
+    return Settings(size=320, crop=96, batch_size=16, schedule=schedule)
 
 
 def slim_settings() -> Settings:
@@ -80,4 +79,5 @@ def profile_settings() -> Settings:
     """Returns the `Settings` that the current `GRIDLIB_PROFILE` affords: the paper's only under `paper`."""
     slim = slim_settings()
     tiny = replace(slim, size=96, crop=64, batch_size=2, schedule=replace(slim.schedule, steps=3))
-    return by_profile(smoke=tiny, quick=slim, study=slim, paper=Settings())
+    brief = replace(slim, crop=96).scheduled(optimizer="muon", rate=6e-3, steps=450)
+    return by_profile(smoke=tiny, quick=brief, study=slim, paper=Settings())

@@ -1,8 +1,8 @@
 """From a folder of locations to a defect detector that can be used, scored and saved."""
 
-import hashlib
-from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from gridlib.change.base.detector import Detector
 from gridlib.change.base.settings import Settings
 from gridlib.change.data.alignment import AlignedPair
 from gridlib.change.data.pairs import photo_files
+from gridlib.change.own_data.copies import copies
 from gridlib.change.own_data.graph import Graph
 from gridlib.change.own_data.lite import CAGLite
 from gridlib.change.own_data.methods import named
@@ -23,7 +24,7 @@ from gridlib.io.problems import warn_about
 from gridlib.metrics.matching import Thresholds
 from gridlib.predictors.export import write_onnx
 from gridlib.predictors.packing import UNSAVED
-from gridlib.training.parallel import in_threads
+from gridlib.training.folding import fold_norms
 
 MIN_PLACES = 5  # held out, for an interval
 
@@ -46,6 +47,7 @@ class ChangeDetector(PairModel):
     threshold: float
     held_out: pd.DataFrame
     taught: list[str] = field(default_factory=list)  # a digest of each inspection photo that it was trained on
+    likenesses: torch.Tensor | None = None  # of those photos, by which a copy is known
     reliability: str = ""  # a sentence on how far `held_out` can be trusted
     fast_network: Detector | None = field(default=None, metadata=UNSAVED)  # what `accelerated` made of `network`
 
@@ -56,11 +58,10 @@ class ChangeDetector(PairModel):
         """Score the detector on a folder of labelled locations.
 
         Returns a row a class and one for all: AP, and the errors at the model's threshold, as shares. Photos that it
-        was taught, under any name, are left out, and named in a warning and in `attrs["left out"]`.
+        was taught, and their copies, are left out, and named in a warning and in `attrs["left out"]`.
         """
         pairs = io.read_locations(folder)
-        files, known = list(pairs.photos["file"]), set(self.taught)
-        taught = [file for file, digest in zip(files, digests(files)) if digest in known]
+        files, taught = list(pairs.photos["file"]), copies(pairs, self.taught, self.likenesses)
         if taught == files:
             raise io.InputError(f"{folder}: the detector was taught all these photos; score it on others")
         warn_about("Photos left out because the detector was taught them", taught)
@@ -88,8 +89,9 @@ class ChangeDetector(PairModel):
         most = max(1, 0.5 / self.scales[0]) if ratio < 0.5 else 1  # a small defect in a huge photo is not shrunk away
         readings = np.geomspace(most, ratio, 1 + round(abs(np.log2(most / ratio))))
         scales = {round(scale * reading, 3) or scale * reading for scale in self.scales for reading in readings}
-        network = self.fast_network or self.network
-        return scan(network, pair.photos, sorted(scales, reverse=True), self.classes, min_score)
+        return scan(
+            self.fast_network or self._folded, pair.photos, sorted(scales, reverse=True), self.classes, min_score
+        )
 
     def calibrate(self, found: pd.DataFrame, tested: io.Pairs, place: pd.Series, is_new: bool) -> None:
         """Set the threshold and the report, from what was `found` in pairs that were held out.
@@ -113,6 +115,11 @@ class ChangeDetector(PairModel):
         """Every box in these pairs, however low its score."""
         return self._to_score(self._answers, jobs, "Photos that were checked only in part")
 
+    @cached_property
+    def _folded(self) -> Detector:
+        fold_norms(network := deepcopy(self.network).eval())
+        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
     def _report(self, found: pd.DataFrame, pairs: io.Pairs) -> pd.DataFrame:
         ious: dict[str, Thresholds] = {"AP at 0.33": 0.33, "AP at 0.5": 0.5}
         return metrics.report(found, pairs.boxes, pairs.photos["file"], self.threshold, ious)
@@ -132,10 +139,3 @@ class ChangeDetector(PairModel):
         """The untrained network that a file's weights are loaded into."""
         design, settings = named(method, replace(settings, encoder_weights=None))  # a model file names no file to open
         return design(len(classes), settings)
-
-
-def digests(photos: list[Path]) -> Iterator[str]:
-    """Of the pixels, so that a copy under another name, or with other tags, is recognised."""
-    return in_threads(
-        lambda photo: hashlib.sha256(io.read_image(photo).data).hexdigest()[:16], photos, "Reading photos"
-    )

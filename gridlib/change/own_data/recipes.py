@@ -1,5 +1,6 @@
 """`train`: which recipe learns a user's pairs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,15 +8,16 @@ import pandas as pd
 
 from gridlib import io
 from gridlib.change.base.detector import trained
-from gridlib.change.base.settings import lite_settings, slim_settings
+from gridlib.change.base.settings import Settings, lite_settings, slim_settings
 from gridlib.change.data.alignment import NO_BOXES, align
 from gridlib.change.data.pairs import photo_files
 from gridlib.change.own_data import few
 from gridlib.change.own_data.comparison import extractor_or_none
-from gridlib.change.own_data.detector import ChangeDetector, digests
+from gridlib.change.own_data.copies import signatures
+from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.methods import named
 from gridlib.change.own_data.places import held_out_photos, places
-from gridlib.change.own_data.scales import choose_scales, training_tiles
+from gridlib.change.own_data.scales import choose_scales, size_range, training_tiles
 from gridlib.io.images import image_size
 from gridlib.io.problems import Problems, warn_about
 from gridlib.metrics.thresholds import UNINFORMED
@@ -23,6 +25,7 @@ from gridlib.predictors.model import readable
 from gridlib.training.dinov2 import BACKBONE, FeatureExtractor
 
 STEPS_A_DEFECT, MIN_STEPS, MAX_STEPS = 15, 2000, 8000
+SMALL_CROP, MAX_SMALL_SIDE = 64, 56  # pixels, after scaling
 MAX_FEW, MIN_REACH = 100, 0.7  # pairs; and the share of each class's boxes that cag-few must have proposals for
 
 
@@ -68,7 +71,7 @@ def train(
         reach = few.reach(examples, pairs.classes)
         if (unseen := reach.index[reach == 0 if method else reach < MIN_REACH]).empty:
             detector = few.taught(pairs, place, examples, extractor, seed)
-            detector.taught = sorted(set(digests(list(place.index))))
+            detector.taught, detector.likenesses = signatures(pairs)
             return detector
         if method:
             raise io.InputError(f"{folder}: too small or too faint for {method}; use cag-lite: {', '.join(unseen)}")
@@ -76,8 +79,16 @@ def train(
     return _from_scratch(pairs, place, method or "cag-lite", seed, steps)
 
 
+def recipe(method: str, boxes: pd.DataFrame, scale: float) -> Settings:
+    """More labels get more steps. Where all defects are small, so are cag-lite's crops, which halves a step's work."""
+    steps = int(np.clip(STEPS_A_DEFECT * len(boxes), MIN_STEPS, MAX_STEPS))
+    if method != "cag-lite":
+        return slim_settings().scheduled(steps=steps)
+    settings = lite_settings(steps // 2)  # Muon needs fewer
+    return replace(settings, crop=SMALL_CROP) if scale * size_range(boxes)[1] <= MAX_SMALL_SIDE else settings
+
+
 def _from_scratch(pairs: io.Pairs, place: pd.Series, method: str, seed: int, steps: int | None) -> ChangeDetector:
-    design, settings = named(method, lite_settings() if method == "cag-lite" else slim_settings())
     boxes, held = pairs.boxes[~pairs.boxes["difficult"]], held_out_photos(pairs, place, seed)
     taught, tested = pairs.where(file=place.index.difference(held)), pairs.where(file=held)
     scales, side = choose_scales(boxes), int(np.median([max(image_size(file)) for file in pairs.photos["file"]]))
@@ -87,10 +98,11 @@ def _from_scratch(pairs: io.Pairs, place: pd.Series, method: str, seed: int, ste
         tiles = training_tiles(taught, pairs.classes, scales)
     problems.raise_any()
 
-    settings = settings.scheduled(steps=steps or int(np.clip(STEPS_A_DEFECT * len(boxes), MIN_STEPS, MAX_STEPS)))
+    design, settings = named(method, recipe(method, boxes, scales[0]))
+    settings = settings.scheduled(steps=steps or settings.schedule.steps)
     network, _ = trained(design, tiles, settings, seed)
     detector = ChangeDetector(method, network, settings, pairs.classes, scales, side, UNINFORMED, pd.DataFrame())
-    detector.taught = sorted(set(digests(list(taught.photos["file"]))))
+    detector.taught, detector.likenesses = signatures(taught)
     is_new = not place[held].isin(place.drop(held)).any()
     detector.calibrate(detector.candidates(jobs), tested, place, is_new)
     return detector

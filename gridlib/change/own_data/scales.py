@@ -24,16 +24,21 @@ TRAINING_TILE, EMPTY_TILES = 320, 3
 RECORD = np.dtype([("pixels", np.uint8, (2, TRAINING_TILE, TRAINING_TILE, 3)), ("pair", int), ("window", float, 4)])
 
 
-def choose_scales(boxes: pd.DataFrame) -> list[float]:
-    """The first shrinks as far as every class's small or thin defects allow. Each next one is a quarter."""
+def size_range(boxes: pd.DataFrame) -> tuple[float, float]:
+    """The sides of the small or thin defects, and of the large ones, of any class."""
     sides = boxes[CORNERS[2:]].to_numpy() - boxes[CORNERS[:2]].to_numpy()
     sizes = pd.DataFrame({"small": np.minimum(np.sqrt(sides.prod(1)), 2.5 * sides.min(1)), "large": sides.max(1)})
     by_class = sizes.groupby(boxes["label"].to_numpy())
-    small, large = by_class["small"].quantile(0.03).min(), by_class["large"].quantile(0.97).max()
+    return by_class["small"].quantile(0.03).min(), by_class["large"].quantile(0.97).max()
+
+
+def choose_scales(boxes: pd.DataFrame) -> list[float]:
+    """The first shrinks as far as every class's small defects allow. Each next one is a quarter."""
+    small, large = size_range(boxes)
     scales = [min(1.0, float(2 ** np.ceil(np.log2(MIN_SIDE / small))))]
     while large * scales[-1] > MAX_SIDE:
         scales.append(scales[-1] / 4)
-    lost = boxes[sides.prod(1) * scales[0] ** 2 <= MIN_AREA]
+    lost = boxes[(boxes["xmax"] - boxes["xmin"]) * (boxes["ymax"] - boxes["ymin"]) * scales[0] ** 2 <= MIN_AREA]
     warn_about("Boxes left out as too small to learn, or far smaller than the rest of their class", lost["file"])
     return scales
 

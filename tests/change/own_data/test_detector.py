@@ -12,6 +12,7 @@ from PIL import Image
 import gridlib
 from gridlib import change, io, metrics, scenes
 from gridlib.book.field import nudged
+from gridlib.change.own_data.copies import copies, signatures
 from gridlib.change.own_data.places import places
 from gridlib.change.own_data.scales import choose_scales
 from gridlib.io.boxes import CORNERS
@@ -62,6 +63,21 @@ def test_evaluate_leaves_out_taught_photos_and_their_copies(detector, make, root
         detector.evaluate(copy.parent)
     with pytest.warns(io.InputWarning, match=r"was taught them \(3\)"):
         assert detector.evaluate(make.locations(copy.parent, 1, seed=50)).loc["all classes", "to find"] == 2
+
+
+@pytest.mark.parametrize("scale", [1, 0.5, 2])
+def test_a_recompressed_or_resized_copy_is_known_but_not_another_defect_at_its_place(make, tmp_path, scale):
+    taught = io.read_locations(make.locations(tmp_path, 2))
+    photos, boxes = taught.photos.copy(), taught.boxes.copy()
+    for file in photos.file:
+        Image.open(file).resize((int(160 * scale), int(128 * scale))).save(file.with_suffix(".jpg"), quality=60)
+    for table in (photos, boxes):
+        table["file"] = [file.with_suffix(".jpg") for file in table.file]
+    boxes[CORNERS] *= scale
+    assert copies(io.Pairs(photos, boxes), *signatures(taught)) == list(photos.file)
+    boxes[CORNERS] += 4 * scale  # however faint that defect is
+    assert [file.stem for file in copies(io.Pairs(photos, boxes), *signatures(taught))] == ["2", "2"]
+    assert copies(taught.where(location="bay 0"), *signatures(taught.where(location="bay 1"))) == []
 
 
 @pytest.mark.slow
