@@ -51,14 +51,14 @@ class Make:
         return folder
 
     @classmethod
-    def video(cls, file, moves, seconds=10, seed=0):
+    def video(cls, file, moves, seconds=10, seed=0, rate=25):
         """A dark patch that shakes along each (start, end, direction)."""
         file.parent.mkdir(parents=True, exist_ok=True)
         yard = cls.yard(seed, 96, 128)
         with av.open(str(file), "w") as container:
-            stream = container.add_stream("libx264", Fraction(25), {"crf": "12", "preset": "ultrafast"})
+            stream = container.add_stream("libx264", Fraction(rate), {"crf": "12", "preset": "ultrafast"})
             stream.codec_context.width, stream.codec_context.height = 128, 96
-            for time in np.arange(round(25 * seconds)) / 25:
+            for time in np.arange(round(rate * seconds)) / rate:
                 swing = [np.multiply(MOVES[name], 16 * np.sin(6 * (time - a))) for a, b, name in moves if a <= time < b]
                 (x, y), frame = (sum(swing, np.array([52, 34]))).astype(int), yard.copy()
                 frame[y : y + 28, x : x + 24] = yard[:28, :24] // 3

@@ -37,6 +37,11 @@ class Timeline:
         """From the start of the first frame to the end of the last."""
         return float(self.times[-1])
 
+    @property
+    def rate(self) -> float:
+        """Its usual frames a second, whatever pauses it has."""
+        return 1 / max(1e-6, float(np.median(np.diff(self.times))))
+
     def losses(self, damaged: np.ndarray) -> list[str]:
         """A sentence for each stretch that cannot be seen. A `damaged` frame spoils those up to the next keyframe."""
         firsts = np.flatnonzero(damaged)

@@ -60,7 +60,7 @@ def train(
     if method in (None, METHOD):
         try:
             recognizer = CrewRecognizer.untaught(detector, backbone)
-            recognizer._learn(videos, name, seed, steps)
+            recognizer._add_task(videos, name, seed, steps)
             return recognizer
         except (ModelUnavailable, NobodyFound) as error:
             if method or (isinstance(error, ModelUnavailable) and (detector, backbone) != (PERSON_DETECTOR, BACKBONE)):
@@ -73,5 +73,5 @@ def train(
     with seeded(seed):
         network = Recognizer.build(method, videos.classes, settings)
     recognizer = Recognizer(method, network, settings, videos.classes, every)
-    recognizer._learn(videos, name, seed, steps)
+    recognizer._add_task(videos, name, seed, steps)
     return recognizer

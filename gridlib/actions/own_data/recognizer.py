@@ -1,7 +1,6 @@
 """From videos and a table of their actions to a recognizer that can be used, scored, saved and taught more."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +30,14 @@ from gridlib.actions.own_data.teaching import grown, pseudo_labelled, teach
 from gridlib.io.folders import absolute
 from gridlib.io.frames import read_stills
 from gridlib.io.problems import Problems
-from gridlib.io.timeline import read_timeline
+from gridlib.io.timeline import Timeline, read_timeline
 from gridlib.predictors.marks import mark_timeline, over_stills
 from gridlib.predictors.model import Answers, Model, listed, readable
 from gridlib.training import seeded
 from gridlib.training.progress import progress
 
 MAX_STILLS = 24  # under a timeline
+MIN_RATE = 3  # frames a second. With fewer, a movement looks like another, unless it was taught so
 
 
 @dataclass(repr=False, eq=False)
@@ -60,6 +60,7 @@ class Recognizer(Model):
     slow: list[str] = field(default_factory=list)  # behaviours that may outlast a window, and so are found in pieces
     still: list[str] = field(default_factory=list)  # behaviours that were taught on a picture that does not change
     distinct: bool = True  # whether an event gives only its surest row
+    least_rate: float = 0.0  # frames a second, of the slowest video that it was taught
 
     def predict(self, videos: str | Path, min_score: float | None = None) -> pd.DataFrame:
         """Find the actions in one video, or in a folder of them.
@@ -89,7 +90,13 @@ class Recognizer(Model):
 
         Gives `AP before` and `AP after` on held-out footage, for each behaviour of each task so far.
         """
-        return self._learn(read_part(folder, table), absolute(folder).name, seed, steps)
+        return self._add_task(read_part(folder, table), absolute(folder).name, seed, steps)
+
+    def _add_task(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
+        rates = [read_timeline(file).rate for file in videos.videos["file"]] + [self.least_rate] * bool(self.tasks)
+        scores = self._learn(videos, name, seed, steps)
+        self.least_rate = min(rates)
+        return scores
 
     def _learn(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
         classes = [*self.classes, *(label for label in videos.classes if label not in self.classes)]
@@ -122,16 +129,23 @@ class Recognizer(Model):
 
     def _answers(self, named: dict[Path, str], problems: Problems, min_score: float | None) -> Answers:
         least = self.least_score(min_score)
-        for file, (found, lost) in readable(
-            partial(self._find, min_score=least), {f: f for f in named}, problems, "Videos"
-        ):
+
+        def find(file: Path) -> tuple[pd.DataFrame, list[str]]:
+            if (timeline := read_timeline(file)).rate < min(MIN_RATE, self.least_rate / 2):
+                raise io.InputError(
+                    f"{file}: has too few frames a second ({timeline.rate:.2g}) for a recognizer that was taught at "
+                    f"{self.least_rate:.3g} or more. Record faster, or teach it such videos with `update`"
+                )
+            return self._find(file, timeline, least)
+
+        for file, (found, lost) in readable(find, {file: file for file in named}, problems, "Videos"):
             if lost:
                 problems.add(file, *lost)
             rows = found[found["score"] >= least].assign(video=named[file])
             yield file, rows[self.columns].sort_values("start", ignore_index=True)
 
-    def _find(self, file: Path, min_score: float) -> tuple[pd.DataFrame, list[str]]:
-        seconds, rate = read_timeline(file).seconds, self.settings.sampling.rate / self.every
+    def _find(self, file: Path, timeline: Timeline, min_score: float) -> tuple[pd.DataFrame, list[str]]:
+        seconds, rate = timeline.seconds, self.settings.sampling.rate / self.every
         lost, changes = list[str](), list[int]()
         steps = read_steps(file, self.settings.sampling, self.every, lost=lost)
         streams = (step["streams"] for step in progress(steps, file.name, total=round(seconds * rate)))

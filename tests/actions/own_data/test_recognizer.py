@@ -52,6 +52,20 @@ def test_a_short_video_or_one_with_no_action_gives_an_empty_table(recognizer, ma
 
 
 @pytest.mark.slow
+def test_a_far_slower_video_is_not_checked_until_its_like_is_taught(recognizer, make, tmp_path):
+    for rate in (1, 5):
+        make.video(tmp_path / f"videos/{rate}.mp4", MOVES, rate=rate)
+    recognizer.save(tmp_path / "model")
+    model = gridlib.load(tmp_path / "model")
+    with pytest.warns(io.InputWarning, match=r"1\.mp4: has too few frames a second \(1\) .* taught at 25"):
+        assert set(model.predict(tmp_path / "videos", min_score=0).video) == {"5.mp4"}
+    rows = [f"{rate}.mp4,{start},{end},{label}" for rate in (1, 5) for start, end, label in MOVES]
+    (tmp_path / "labels.csv").write_text("\n".join(["video,start,end,label", *rows]))
+    model.update(tmp_path / "videos", tmp_path / "labels.csv", steps=1)
+    assert model.predict(tmp_path / "videos").attrs["problems"] == []
+
+
+@pytest.mark.slow
 def test_a_table_from_excel_gives_the_same_model(recognizer, root, shared_store, tmp_path):
     rows = pd.read_csv(root / "videos/labels.csv").rename(columns=lambda name: f" {name.title()}")
     text = "Shift log;;;\r\n;;;\r\n" + rows.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n")

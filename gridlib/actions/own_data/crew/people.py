@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from gridlib.training import autocast, pick_device, upload
+from gridlib.training import autocast, inference, upload
 from gridlib.training.augment import as_images, imagenet_scaled
 from gridlib.training.folding import fold_norms
 from gridlib.training.pretrained import model_folder, quietly
@@ -51,9 +51,7 @@ class PersonDetector(nn.Module):
 
     def forward(self, picture: np.ndarray) -> np.ndarray:
         """From (H, W, 3) bytes to (K, 5), surest first: corners as shares of the picture, and the confidence."""
-        if self.detr.device.type != (device := pick_device()).type:  # walking its layers at every look is slow
-            self.to(device)
-        with torch.no_grad(), autocast(device):
+        with inference(self) as device, autocast(device):
             answer = self.detr(imagenet_scaled(as_images(upload(picture[None], device))))
         confidence = answer.logits[0].float().softmax(1)[:, PERSON]
         found = torch.column_stack([box_convert(answer.pred_boxes[0].float(), "cxcywh", "xyxy"), confidence])

@@ -25,7 +25,7 @@ from gridlib.actions.own_data.recognizer import Recognizer
 from gridlib.actions.own_data.tasks import by_task
 from gridlib.io.boxes import CORNERS
 from gridlib.io.problems import warn_about
-from gridlib.io.timeline import read_timeline
+from gridlib.io.timeline import Timeline
 from gridlib.metrics.thresholds import UNINFORMED
 from gridlib.predictors.files import Facts, Tensors
 from gridlib.predictors.packing import under, unpacked
@@ -127,14 +127,14 @@ class CrewRecognizer(Recognizer):
         known = holdout.known_roles(self.tasks)
         return CrewTask(videos.classes, roles | {key: known[key] for key in roles.keys() & known}, every, name)
 
-    def _find(self, file: Path, min_score: float) -> tuple[pd.DataFrame, list[str]]:
+    def _find(self, file: Path, timeline: Timeline, min_score: float) -> tuple[pd.DataFrame, list[str]]:
         lost, tracks = list[str](), self.observer.tracks
         rows = (events(one, self.network.chances(one.steps), self.classes, self.still) for one in tracks(file, lost))
         found = rejoined(found_in((own[own["score"] >= min_score] for own in rows), min_score or self.threshold))
         if len(found):
-            (_, first), seconds = next(io.read_frames(file, RATE)), read_timeline(file).seconds
+            _, first = next(io.read_frames(file, RATE))
             found[CORNERS] = (found[CORNERS] * np.tile(first.shape[1::-1], 2)).round()
-            found["end"] = found["end"].clip(upper=seconds)
+            found["end"] = found["end"].clip(upper=timeline.seconds)
         return found, lost
 
     def summary(self) -> tuple[str, pd.DataFrame]:
