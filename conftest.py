@@ -5,9 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-import torch
 
 os.environ["MPLBACKEND"] = "Agg"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
+    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1")
+
+import torch
+
 pytest_plugins = ["users_folders"]
 
 

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import torch
@@ -85,7 +86,9 @@ def set_random_state(state: list[Tensor], device: torch.device | None) -> None:
 def inference(model: nn.Module) -> Iterator[torch.device]:
     """Put the model on the device, in evaluation mode, with no gradients."""
     device = pick_device()
-    model.to(device).eval()
+    places = {one.device for one in chain(model.parameters(), model.buffers())}
+    if places != {torch.empty(0, device=device).device} or any(layer.training for layer in model.modules()):
+        model.to(device).eval()  # which takes longer than a small network's answer
     with torch.no_grad():
         yield device
 

@@ -128,7 +128,8 @@ def _linear(weights: dict[str, Tensor], *names: str, scale: Tensor | None = None
     if scale is not None:
         weight, bias = weight * scale[:, None], bias * scale
     layer = nn.Linear(1, 1)  # drawing weights of the right size, only to replace them, takes a while
-    layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
+    by_columns = weight.T.contiguous().T  # a CPU multiplies by that a quarter faster
+    layer.weight, layer.bias = nn.Parameter(by_columns), nn.Parameter(bias)
     return layer
 
 

@@ -1,7 +1,9 @@
 """What every pair detector is, how it is trained, and how it is run over a set of pairs."""
 
+from contextlib import nullcontext
 from functools import partial
 from itertools import product
+from threading import Lock
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from gridlib.training.augment import as_images
 PIXELS_A_BATCH = 2**20
 MAX_BOXES = 100  # of a pair, when a method is scored
 TILE, OVERLAP = 1024, 112  # pixels
+_CARD = Lock()  # threads take turns on it, so that its memory holds one batch, and a network compiles once
 
 
 class Detector(nn.Module):
@@ -90,7 +93,7 @@ def find_boxes(
     The index is the pair's number. Corners are multiplied by that pair's row of `pixel_sizes` (N, 4).
     """
     batch_size, found, owners = max(1, PIXELS_A_BATCH // pixels[0, 0, ..., 0].size), [], []
-    with inference(detector) as device, autocast(device):
+    with inference(detector) as device, autocast(device), _CARD if device.type == "cuda" else nullcontext():
         for start, tile in product(range(0, len(pixels), batch_size), tiles(pixels.shape[2:4], tile_side, OVERLAP)):
             images = as_images(upload(pixels[start : start + batch_size, :, tile.rows, tile.columns], device))
             for number, answer in enumerate(detector.find(*images.unbind(1)), start):

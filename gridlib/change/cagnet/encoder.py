@@ -60,8 +60,12 @@ class EncoderBlock(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         """(N, C, H, W) to the same shape."""
         maps = maps + self.attend(maps)
+        return maps + self.mlp(maps)
+
+    def mlp(self, maps: Tensor) -> Tensor:
+        """Four times as wide inside, where each position also hears its eight neighbours."""
         wide = self.widen(maps)
-        return maps + self.narrow(wide + F.gelu(self.mix(wide)))
+        return self.narrow(wide + F.gelu(self.mix(wide)))
 
 
 def embedding(inputs: int, width: int, stride: int, normalised: bool) -> nn.Module:

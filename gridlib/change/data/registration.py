@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 import cv2
 import numpy as np
 
 WORKING_SIDE, COARSE_SIDE = 320, 80
-MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.6
+MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.5
 BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -32,17 +33,22 @@ def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
     greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (reference, inspection)]
     (first, shrink_first), (second, shrink_second) = (shrunk(grey, WORKING_SIDE) for grey in greys)
     details = detail(first), detail(second)
-    score = partial(agreement, *details)
-    unmoved = stretch(second.shape, first.shape)
+    better = partial(max, key=attrgetter("agreement"))
 
-    best = max(unmoved, coarse_match(first, second), key=score)
-    if score(best) < GOOD_AGREEMENT:
-        best = max([best, *feature_match(first, second)], key=score)
-    for motion in (cv2.MOTION_AFFINE, cv2.MOTION_HOMOGRAPHY):
-        best = max(best, refine(*details, best, motion), key=score)
-    if score(best) < max(score(unmoved) + MIN_GAIN, MIN_AGREEMENT):
+    def scored(matrix: np.ndarray) -> Registration:
+        return Registration(matrix, agreement(*details, matrix))
+
+    def refined(guess: Registration) -> Registration:
+        return better(guess, scored(refine(*details, guess.matrix, cv2.MOTION_HOMOGRAPHY)))
+
+    unmoved = scored(stretch(second.shape, first.shape))
+    best = refined(better(unmoved, scored(coarse_match(first, second))))
+    if best.agreement < GOOD_AGREEMENT:  # matching features takes longer than all the rest
+        for matrix in feature_match(first, second):
+            best = better(best, refined(scored(matrix)))
+    if best.agreement < max(unmoved.agreement + MIN_GAIN, MIN_AGREEMENT):
         best = unmoved
-    return Registration(np.linalg.inv(shrink_first) @ best @ shrink_second, score(best))
+    return Registration(np.linalg.inv(shrink_first) @ best.matrix @ shrink_second, best.agreement)
 
 
 def coarse_match(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:

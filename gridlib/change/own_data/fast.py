@@ -1,19 +1,25 @@
 """A trained detector, made ready for speed."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from gridlib.change.base.detector import Detector
 from gridlib.change.base.head import TwoStage
+from gridlib.change.cagnet.encoder import EncoderBlock
 from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.few import FewPairDetector
 from gridlib.training import pick_device
 from gridlib.training.device import precision
 from gridlib.training.folding import fold_norms
+
+BAND = 20  # rows
 
 
 def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None = None) -> D:
@@ -37,9 +43,18 @@ def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None
             weight = regions.box_head.layers.fc6.weight
             weight.copy_(weight.unflatten(1, (-1, regions.box_roi_pool.side**2)).mT.flatten(1))
         regions.box_head.to(precision(device))  # else autocast converts its large weights at every call
+    for block in fast.modules():
+        if isinstance(block, EncoderBlock) and device.type == "cpu":
+            block.mlp = partial(in_bands, block.mlp)  # type: ignore[method-assign]
     fast.to(device, memory_format=torch.channels_last)
     if device.type == "cuda":
         compiled = compiled is not False and find_spec("triton") is not None
     if compiled and hasattr(fast, "features"):
         fast.features = torch.compile(fast.features, dynamic=False)
     return fast
+
+
+def in_bands(layers: Callable[[Tensor], Tensor], maps: Tensor) -> Tensor:
+    """What `layers` that reach one row up and down give, from a few rows at a time: those stay in a CPU's cache."""
+    bands = ((top, layers(maps[:, :, max(0, top - 1) : top + BAND + 1])) for top in range(0, maps.shape[2], BAND))
+    return torch.cat([band[:, :, min(top, 1) :][:, :, :BAND] for top, band in bands], 2)

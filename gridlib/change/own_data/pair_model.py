@@ -93,17 +93,23 @@ class PairModel(Model):
         return mark_photo(file, rows, self.classes)
 
     def _answers(self, jobs: Jobs, problems: Problems, min_score: float | None) -> Answers:
-        for file, pair in readable(lambda job: self.align(*job), jobs, problems, "Inspecting"):
-            for problem in pair.problems():
+        def inspect(job: tuple[Any, ...]) -> tuple[pd.DataFrame, list[str]]:
+            pair = self.align(*job)
+            return self._rows(pair, min_score), pair.problems()
+
+        for file, (rows, unchecked) in readable(inspect, jobs, problems, "Inspecting"):
+            for problem in unchecked:
                 problems.add(file, problem)
-            yield file, self._rows(pair, min_score).assign(file=file)[self.columns]
+            rows.insert(0, "file", file)
+            yield file, rows
 
     def _rows(self, pair: AlignedPair, min_score: float | None) -> pd.DataFrame:
         rows = self.find(pair, self.least_score(min_score))
-        boxes = rows[CORNERS].to_numpy()[:, None]
-        shared = np.minimum(boxes[..., 2:], pair.ignore[:, 2:]) - np.maximum(boxes[..., :2], pair.ignore[:, :2])
-        ignored = shared.clip(0).prod(2) > 0.9 * (boxes[..., 2:] - boxes[..., :2]).prod(2)
-        return rows[~ignored.any(1)].reset_index(drop=True)
+        for area in pair.ignore:
+            boxes = rows[CORNERS].to_numpy()
+            shared = np.minimum(boxes[:, 2:], area[2:]) - np.maximum(boxes[:, :2], area[:2])
+            rows = rows[shared.clip(0).prod(1) <= 0.9 * (boxes[:, 2:] - boxes[:, :2]).prod(1)]
+        return rows.reset_index(drop=True)
 
 
 def _areas(ignore: ArrayLike) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The classifier that `train` gives: using, explaining and scoring it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,7 @@ from gridlib.predictors.marks import MAX_SIDE, mark_photo
 from gridlib.predictors.model import Answers, Model, listed, readable
 from gridlib.training import inference, upload
 from gridlib.training.dinov2 import FeatureExtractor, patch_features
+from gridlib.training.parallel import in_threads
 
 OURS, UNSURE = "dinov2-ridge", "unsure"
 OUTCOMES = ["right", UNSURE, "wrong"]
@@ -78,8 +79,7 @@ class Classifier(Model):
             return self.predict_files(photos, min_score)
         is_one = isinstance(photos, Image.Image) or (isinstance(photos, np.ndarray) and photos.ndim < 4)
         each: list[Any] = [photos] if is_one else list(photos)  # type: ignore[arg-type]
-        described = describe(self.network, map(self._square, each))
-        return self.table(self._row(source, photo, min_score) for source, photo in zip(each, described))
+        return self.table(in_threads(self._namer(min_score), each, "Naming"))
 
     def explain(self, photo: io.ImageSource) -> Image.Image:
         """The photo in grey, with its label and score, under a heatmap that runs from red to yellow.
@@ -89,7 +89,7 @@ class Classifier(Model):
         """
         if self.memory is None:
             raise ValueError("This model keeps no patches to explain with. Train it again, with the default method")
-        (seen,) = describe(self.network, [self._square(photo)])
+        seen = self._describe(photo)
         row = self._row(photo, seen, None)
         if row["label"][0] == UNSURE or len(self.classes) == 1:
             heat = heatmaps.unfamiliar(open_set.patch_distances(seen.patches, self.memory), self.usual_worst)
@@ -130,15 +130,8 @@ class Classifier(Model):
 
     def answers(self, source: Path, problems: Problems, min_score: float | None) -> Answers:
         """Each photo of a folder, or the one file, with its row."""
-        files, done = listed(source, io.image_files, "photos"), []
-
-        def squares() -> Iterator[np.ndarray]:
-            for file, pixels in readable(self._square, dict(zip(files, files)), problems, "Naming"):
-                done.append(file)
-                yield pixels
-
-        for number, photo in enumerate(describe(self.network, squares())):
-            yield done[number], self._row(done[number], photo, min_score)
+        files = listed(source, io.image_files, "photos")
+        return readable(self._namer(min_score), dict(zip(files, files)), problems, "Naming")
 
     def mark(self, file: Path, rows: pd.DataFrame) -> Image.Image:
         """The photo with its label and score."""
@@ -175,8 +168,12 @@ class Classifier(Model):
             return FeatureExtractor(facts["backbone"], weights)
         return super().network_from(facts, weights)
 
-    def _square(self, photo: io.ImageSource) -> np.ndarray:
-        return square(photo, self.settings.size, self.levels)
+    def _describe(self, photo: io.ImageSource) -> Description:
+        return describe(self.network, square(photo, self.settings.size, self.levels))
+
+    def _namer(self, min_score: float | None) -> Callable[[io.ImageSource], pd.DataFrame]:
+        self._logits(self.features[:1])  # so that the ridge is solved once, and not in each thread
+        return lambda photo: self._row(photo, self._describe(photo), min_score)
 
     def _row(self, source: io.ImageSource, photo: Description, min_score: float | None) -> pd.DataFrame:
         label, certainty = self.nearest(photo.features, photo.tokens)

@@ -1,8 +1,7 @@
 """All that a classifier needs to know of a photo, from one pass of its network."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -52,33 +51,21 @@ def contrast(images: Tensor) -> Tensor:
     return 255 * (small.amax(2) - small.amin(2)).amax(1)
 
 
-def describe(network: Network, squares: Iterable[np.ndarray]) -> Iterator[Description]:
-    """Each photo's description. On a CPU, one at a time is as fast, and cannot depend on the photos around it."""
-    squares = iter(squares)
+def describe(network: Network, pixels: np.ndarray) -> Description:
+    """Of one `square`. Photos go through the network alone, so that no answer depends on the photos around it."""
     with inference(network) as device:
-        size = 1 if device.type == "cpu" else 64
-    while batch := list(islice(squares, size)):
-        with torch.no_grad():
-            images = as_images(upload(np.stack(batch), device))
-            if isinstance(network, Learner):
-                tokens, features = None, network.embed(images).float().cpu()
-            else:
-                tokens = network(images).cpu()
-                features = photo_features(tokens)
-            contrasts = contrast(images).tolist()
-        for number, pixels in enumerate(batch):
-            thumbnail = torch.from_numpy(_shrunk(pixels, 16).mean(2)).flatten().half()
-            yield Description(
-                features[number], None if tokens is None else tokens[number], thumbnail, contrasts[number]
-            )
+        images = as_images(upload(pixels[None], device))
+        if isinstance(network, Learner):
+            tokens, features = None, network.embed(images)[0].float().cpu()
+        else:
+            tokens = network(images)[0].cpu()
+            features = photo_features(tokens[None])[0]
+    thumbnail = cv2.resize(pixels.astype(np.float32), (16, 16), interpolation=cv2.INTER_AREA).mean(2)
+    return Description(features, tokens, torch.from_numpy(thumbnail).flatten().half(), contrast(images).item())
 
 
 def describe_files(
     network: Network, files: list[Path], size: int = SIZE, levels: Levels | None = None
 ) -> Iterator[Description]:
-    """The same for files, which are read on all cores."""
-    return describe(network, in_threads(lambda file: square(file, size, levels), files, "Describing photos"))
-
-
-def _shrunk(pixels: np.ndarray, side: int) -> np.ndarray:
-    return cv2.resize(pixels.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    """The same for files, on all cores."""
+    return in_threads(lambda file: describe(network, square(file, size, levels)), files, "Describing photos")

@@ -6,6 +6,7 @@ import torch
 
 import gridlib
 from gridlib import change
+from gridlib.change.cagnet.encoder import EncoderBlock
 from gridlib.change.own_data import fast
 from gridlib.io.boxes import CORNERS
 
@@ -39,6 +40,12 @@ def test_every_network_keeps_its_scores(name, monkeypatch):
         plain, quick = (one.find(*pair)[0]["scores"][:5] for one in (network.eval(), change.accelerated(network)))
     assert len(plain) == 5
     assert np.array(quick.tolist()) == pytest.approx(plain.tolist(), rel=1e-3)
+
+
+@pytest.mark.parametrize("rows", [1, 20, 21, 59])
+def test_bands_of_rows_give_the_whole_map(rows):
+    block, maps = EncoderBlock(4), torch.randn(2, 4, rows, 3)
+    torch.testing.assert_close(fast.in_bands(block.mlp, maps), block.mlp(maps))
 
 
 @pytest.mark.parametrize("triton", [None, "present"])
