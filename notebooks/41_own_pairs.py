@@ -36,7 +36,7 @@ from gridlib.training.dinov2 import FeatureExtractor
 from gridlib.training.pretrained import ModelUnavailable
 
 LOCATIONS, CHECK = book.examples.locations()  # or "locations/", "other locations/"
-STEPS = by_profile(smoke=3, quick=2000, study=None, paper=None)  # None lets the number of labels decide
+STEPS = by_profile(smoke=3, quick=700, study=None, paper=None)  # None lets the number of labels decide
 BACKBONE = "facebook/dinov2-small"  # or a folder with its config.json and model.safetensors
 MODEL = "models/detector.safetensors"
 
@@ -99,7 +99,10 @@ covered = pair.covered((height, width))
 maps = {"photo": windy, "change in pixels": change_map(*pair.photos, covered).clip(0, 6)}
 if extractor:
     maps["novelty to DINOv2"] = novelty(extractor, np.stack(pair.photos), covered, 500).distance
-book.show(book.gallery(list(maps.values()), list(maps), columns=3), "own/novelty.jpg")
+figure = book.gallery(list(maps.values()), list(maps), columns=3)
+for axes in figure.axes[1 : len(maps)]:
+    figure.colorbar(axes.images[0], shrink=0.8)
+book.show(figure, "own/novelty.jpg")
 
 # %% [markdown]
 # Look at the shaken part in both maps; brighter is more change. Pixels give sharp outlines, and novelty says which of them

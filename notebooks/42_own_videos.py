@@ -105,8 +105,8 @@ book.say(f"In a terminal in the book's folder, `gridlib predict {MODEL} shift.mp
 check = io.read_videos(CHECK, CHECK_LABELS)
 found = model.predict(check.videos.file[0])
 book.table(found[:10], "What `predict` gives", digits=2)
-who = "found, track " + found.track.astype(str) if "track" in found else ["found"] * len(found)
-lanes = {"true": check.where(video=check.videos.video[0]).segments} | dict(iter(found.assign(who=who).groupby("who")))
+lanes = {"true": check.where(video=check.videos.video[0]).segments}
+lanes |= {f"found, track {n}": rows for n, rows in found.groupby("track")} if "track" in found else {"found": found}
 figure, axes = plt.subplots(figsize=(10, 0.9 + 0.35 * len(lanes)))
 book.timeline(axes, lanes, model.classes)
 book.show(figure, "own/found.png")

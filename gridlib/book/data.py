@@ -33,7 +33,7 @@ def photos(name: str | Path, normal: bool = False) -> pd.DataFrame:
         of_class = _split(table["label"], {"base": 0.33, "validation": 0.25, "test": 0.42}, "classes")
         return table.assign(split=table["label"].map(of_class)).reset_index(drop=True)
     if name == "drawn":
-        folder = stored_folder(scenes.write_photos, by_profile(smoke=8, quick=200, study=200, paper=200))
+        folder = stored_folder(scenes.write_photos, by_profile(smoke=8, quick=100, study=200, paper=200))
     else:
         folder = _own_folder(name, "drawn, defects-17, infrared-solar-modules")
     splits = ("base", "validation", "test")
@@ -59,7 +59,7 @@ def pairs(name: str | Path) -> Pairs:
     if name == "deeppcb-field":
         return deeppcb_field()
     if name == "drawn":
-        count, size = by_profile(smoke=(10, 96), quick=(200, 320), study=(200, 320), paper=(1915, 640))
+        count, size = by_profile(smoke=(10, 96), quick=(140, 320), study=(200, 320), paper=(1915, 640))
         found = io.read_locations(stored_folder(scenes.write_locations, count, size))
     else:
         found = io.read_locations(_own_folder(name, "drawn, deeppcb, deeppcb-field"))
@@ -80,7 +80,7 @@ def videos(name: str | Path) -> Videos:
     if name == "fir-actions":
         return thermal_fold(0)
     if name == "drawn":
-        workers, seconds = by_profile(smoke=(3, 12), quick=(16, 40), study=(16, 40), paper=(60, 120))
+        workers, seconds = by_profile(smoke=(3, 12), quick=(12, 40), study=(16, 40), paper=(60, 120))
         folder = stored_folder(scenes.write_videos, workers, seconds)
     else:
         folder = _own_folder(name, "drawn, kth, kth-weather, fir-actions")

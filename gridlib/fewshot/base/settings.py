@@ -89,10 +89,10 @@ def profile_settings() -> Settings:
     """The sizes of the current `GRIDLIB_PROFILE`."""
     slim = Settings(size=32).stage_1(epochs=10).stage_2(epochs=10)
     tiny = Settings(size=32, episodes=4, photos_an_epoch=32).stage_1(epochs=1).stage_2(epochs=1)
-    return by_profile(smoke=tiny, quick=slim.times(0.5), study=slim, paper=Settings())
+    return by_profile(smoke=tiny, quick=slim.times(0.2), study=slim, paper=Settings())
 
 
 def single_model_settings() -> Settings:
     """A chapter that trains one model, not dozens, can afford more pixels and the paper's whole stage 1."""
     larger = replace(profile_settings(), size=48).stage_1(epochs=20)
-    return by_profile(smoke=profile_settings(), quick=larger, study=larger, paper=Settings())
+    return by_profile(smoke=profile_settings(), quick=larger.stage_2(epochs=6), study=larger, paper=Settings())
