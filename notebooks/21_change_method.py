@@ -307,7 +307,7 @@ book.source(head.anchor_generator, change.CAGNet.features)
 #
 # There are four losses, a class loss and a box loss for each stage of the head. The gate has none of its own: nobody tells it
 # what changed, and it learns only what helps the boxes. Below the `paper` profile the network is slim, and trains on crops at
-# a higher learning rate.
+# a higher learning rate. At `quick` its optimiser is [Muon](../docs/glossary.md#the-evidence), which needs fewer steps than the paper's AdamW.
 
 # %%
 detector, run = change.trained(change.CAGNet, train, settings)

@@ -307,6 +307,7 @@ book.table(pd.DataFrame(drift, ["loss"]), "Distillation, when the old answer is 
 # ## Training, one task after another
 #
 # A method is a network and a strategy. `trial` trains the pair on each scenario in turn, and keeps the network after each.
+# At the `quick` profile the optimiser is [Muon](../docs/glossary.md#the-evidence), which needs fewer steps than the paper's AdamW.
 
 # %%
 trial = actions.trial((actions.ISAS, actions.SelectiveReplay), splits, settings)

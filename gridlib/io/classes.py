@@ -8,9 +8,10 @@ from gridlib.io.folders import absolute, entries, files_under, name_key
 from gridlib.io.images import IMAGE_SUFFIXES, MASK_FOLDERS, check_image
 from gridlib.io.labels import split_of, warn_about_lookalikes
 from gridlib.io.problems import InputError, Problems, warn_about
+from gridlib.io.tables import TABLE_SUFFIXES
 
 # Label files often lie beside photos, and are no photo gone astray.
-LABEL_SUFFIXES = {".xml", ".json", ".txt", ".csv", ".yaml", ".yml", ".names", ".labels"}
+LABEL_SUFFIXES = TABLE_SUFFIXES | {".xml", ".json", ".txt", ".yaml", ".yml", ".names", ".labels"}
 
 
 def read_class_folders(folder: str | Path) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from gridlib.io.problems import InputError, Problems
 from gridlib.io.sheets import SHEET_SUFFIXES, read_sheets
 from gridlib.io.text import decode_text
 
+TABLE_SUFFIXES = SHEET_SUFFIXES | {".csv", ".tsv"}
 MAX_MEGABYTES = 64
 MAX_TITLE_ROWS = 100
 MAX_COLUMNS = 256

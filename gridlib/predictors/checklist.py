@@ -17,7 +17,7 @@ from gridlib.io.problems import Problems, warn_about
 FINDINGS, CLEAN, REFERENCE, PARTLY, UNCHECKED = "findings", "clean", "reference", "partly checked", "not checked"
 NO_FAULT = {"normal", "good", "ok", "clean", "正常"}  # a class of such a name is no finding
 SUFFIXES = {"photo": IMAGE_SUFFIXES, "video": VIDEO_SUFFIXES}
-PAPERWORK_SUFFIXES, PAPERWORK = LABEL_SUFFIXES | {".xlsx", ".safetensors"}, "labels, a table or a model"
+PAPERWORK_SUFFIXES, PAPERWORK = LABEL_SUFFIXES | {".safetensors"}, "labels, a table or a model"
 
 
 class Checklist(list[dict[str, str]]):

@@ -8,8 +8,7 @@ from gridlib.io.frames import video_files
 from gridlib.io.images import image_files
 from gridlib.io.pairing import find_pairs
 from gridlib.io.problems import InputError, Problems
-
-TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods"}
+from gridlib.io.tables import TABLE_SUFFIXES
 
 
 def task_of(folder: Path) -> str:

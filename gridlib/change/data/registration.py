@@ -9,6 +9,7 @@ import numpy as np
 
 WORKING_SIDE, COARSE_SIDE = 320, 80
 MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.5
+GAIN_A_MOVE, MAX_GAIN = 1.5, 0.2  # the first is for a move by the photo's whole side
 BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -46,9 +47,18 @@ def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
     if best.agreement < GOOD_AGREEMENT:  # matching features takes longer than all the rest
         for matrix in feature_match(first, second):
             best = better(best, refined(scored(matrix)))
-    if best.agreement < max(unmoved.agreement + MIN_GAIN, MIN_AGREEMENT):
+    # A nearly blank pair gains a little from almost any stretch, so a larger move must gain more.
+    move = apart(best.matrix, unmoved.matrix, second.shape) / max(first.shape)
+    if best.agreement < max(unmoved.agreement + np.clip(GAIN_A_MOVE * move, MIN_GAIN, MAX_GAIN), MIN_AGREEMENT):
         best = unmoved
     return Registration(np.linalg.inv(shrink_first) @ best.matrix @ shrink_second, best.agreement)
+
+
+def apart(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> float:
+    """How far two maps put the corners of a (height, width) from each other, on average."""
+    corners = np.array([[(0, 0), (0, 1), (1, 0), (1, 1)]], float) * shape[::-1]
+    gaps = cv2.perspectiveTransform(corners, first) - cv2.perspectiveTransform(corners, second)
+    return float(np.linalg.norm(gaps, axis=2).mean())
 
 
 def coarse_match(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:

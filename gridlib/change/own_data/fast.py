@@ -25,9 +25,10 @@ BAND = 20  # rows
 def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None = None) -> D:
     """Returns a copy of a network, or of what `train` gave, that finds the same boxes faster but cannot be trained.
 
-    BatchNorm is folded into the convolutions, and channels come last. `compiled` also hands the `features` of CAG-Net,
-    Faster R-CNN or cag-lite to `torch.compile`, which takes a minute or more for each new size of input. That is the
-    default on CUDA, where launching small kernels is most of the time. There it needs Triton, and is skipped without.
+    BatchNorm is folded into the convolutions, channels come last, and a CPU takes CAG-Net's widest maps in bands.
+    `compiled` also hands the `features` of CAG-Net, Faster R-CNN or cag-lite to `torch.compile`, which takes a minute
+    or more for each new size of input. That is the default on CUDA, where launching small kernels is most of the time.
+    There it needs Triton, and is skipped without.
     """
     if isinstance(detector, FewPairDetector):  # its time goes to the change map and to a transformer
         return replace(detector)

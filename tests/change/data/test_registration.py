@@ -31,6 +31,13 @@ def test_pictures_with_nothing_to_match_are_not_moved(shape):
         assert change.register(*pair).matrix == pytest.approx(np.eye(3))
 
 
+def test_a_small_gain_at_one_spot_does_not_stretch_a_blank_wall():
+    reference, inspection = np.full((2, 320, 320, 3), 200, np.uint8)
+    cv2.circle(reference, (40, 40), 12, (0, 0, 0), -1), cv2.circle(inspection, (40, 40), 13, (0, 0, 0), -1)
+    cv2.circle(inspection, (200, 200), 40, (0, 0, 0), -1)
+    assert change.register(reference, inspection).matrix == pytest.approx(np.eye(3))
+
+
 def test_a_turn_too_large_for_thumbnails_is_found_by_features():
     scene, turn = scenes.draw_photo("bird nest", 1, size=256), cv2.getRotationMatrix2D((128, 128), 40, 0.9)
     found = change.register(cv2.warpAffine(scene, turn, (256, 256)), scene)
