@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 WORKING_SIDE, COARSE_SIDE = 320, 80
-MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.5
+MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT, CLEAR_AGREEMENT = 0.01, 0.2, 0.5, 0.6
 GAIN_A_MOVE, MAX_GAIN = 1.5, 0.2  # the first is for a move by the photo's whole side
 BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -47,8 +47,8 @@ def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
     unmoved = scored(stretch(second.shape, first.shape))
     guess = better(unmoved, scored(coarse_match(first, second)))
     best = refined(guess, WORKING_SIDE // 2)
-    if best.agreement < GOOD_AGREEMENT:
-        best = better(best, refined(guess))
+    if best.agreement < CLEAR_AGREEMENT:
+        best = refined(guess)
     if best.agreement < GOOD_AGREEMENT:  # matching features takes longer than all the rest
         for matrix in feature_match(first, second):
             best = better(best, refined(scored(matrix)))
