@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 WORKING_SIDE, COARSE_SIDE = 320, 80
-MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT, CLEAR_AGREEMENT = 0.01, 0.2, 0.5, 0.6
+MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.5
 GAIN_A_MOVE, MAX_GAIN = 1.5, 0.2  # the first is for a move by the photo's whole side
 BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -39,16 +39,11 @@ def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
     def scored(matrix: np.ndarray) -> Registration:
         return Registration(matrix, agreement(*details, matrix))
 
-    def refined(guess: Registration, side: int = WORKING_SIDE) -> Registration:
-        (one, shrink_one), (other, shrink_other) = (shrunk(picture, side) for picture in details)
-        matrix = refine(one, other, shrink_one @ guess.matrix @ np.linalg.inv(shrink_other), cv2.MOTION_HOMOGRAPHY)
-        return better(guess, scored(np.linalg.inv(shrink_one) @ matrix @ shrink_other))
+    def refined(guess: Registration) -> Registration:
+        return better(guess, scored(refine(*details, guess.matrix, cv2.MOTION_HOMOGRAPHY)))
 
     unmoved = scored(stretch(second.shape, first.shape))
-    guess = better(unmoved, scored(coarse_match(first, second)))
-    best = refined(guess, WORKING_SIDE // 2)
-    if best.agreement < CLEAR_AGREEMENT:
-        best = refined(guess)
+    best = refined(better(unmoved, scored(coarse_match(first, second))))
     if best.agreement < GOOD_AGREEMENT:  # matching features takes longer than all the rest
         for matrix in feature_match(first, second):
             best = better(best, refined(scored(matrix)))
@@ -102,9 +97,7 @@ def refine(reference: np.ndarray, inspection: np.ndarray, guess: np.ndarray, mot
     rows = 3 if motion == cv2.MOTION_HOMOGRAPHY else 2
     stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3
     try:
-        _, matrix = cv2.findTransformECC(
-            inspection, reference, (guess[:rows] / guess[2, 2]).astype(np.float32), motion, stop
-        )
+        _, matrix = cv2.findTransformECC(inspection, reference, guess[:rows].astype(np.float32), motion, stop)
     except cv2.error:
         return guess
     return np.vstack([matrix, np.eye(3)[rows:]])

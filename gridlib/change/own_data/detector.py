@@ -89,9 +89,8 @@ class ChangeDetector(PairModel):
         most = max(1, 0.5 / self.scales[0]) if ratio < 0.5 else 1  # a small defect in a huge photo is not shrunk away
         readings = np.geomspace(most, ratio, 1 + round(abs(np.log2(most / ratio))))
         scales = {round(scale * reading, 3) or scale * reading for scale in self.scales for reading in readings}
-        return scan(
-            self.fast_network or self._folded, pair.photos, sorted(scales, reverse=True), self.classes, min_score
-        )
+        network = self.fast_network or self._folded
+        return scan(network, pair.photos, sorted(scales, reverse=True), self.classes, min_score)
 
     def calibrate(self, found: pd.DataFrame, tested: io.Pairs, place: pd.Series, is_new: bool) -> None:
         """Set the threshold and the report, from what was `found` in pairs that were held out.
