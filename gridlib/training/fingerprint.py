@@ -142,8 +142,13 @@ def _path_parts(path: Path) -> object:
 
 def _members(owner: type | ModuleType) -> object:
     """Annotations decide no result, though Python keeps them as a function."""
-    own = (item for item in vars(owner).items() if not item[0].startswith("__annotate"))
+    own = ((name, _unhooked(value)) for name, value in vars(owner).items() if not name.startswith("__annotate"))
     return [item for item in own if not item[0].startswith("__") or isinstance(item[1], FunctionType)]
+
+
+def _unhooked(member: Any) -> object:
+    """torch wraps an optimizer class's `step` when the first one is made."""
+    return vars(member)["__wrapped__"] if isinstance(member, FunctionType) and "hooked" in vars(member) else member
 
 
 def _attributes(wrapper: object) -> object:

@@ -109,6 +109,16 @@ def test_unlike_values_differ():
     assert len({fingerprint(value) for value in values}) == len(values)
 
 
+def test_an_optimizers_class_is_the_same_once_it_has_been_used():
+    class Timid(torch.optim.SGD):
+        def step(self):
+            return super().step()
+
+    before = fingerprint(Timid)
+    Timid([torch.zeros(1)])
+    assert hasattr(Timid.step, "hooked") and fingerprint(Timid) == before
+
+
 @pytest.mark.slow
 def test_is_the_same_in_another_process():
     code = "from gridlib import change as c, training as t\nwith t.seeded(0): print(t.fingerprint(c.CAGNet(2, c.profile_settings()), {'a', 'b', 'c'}))"  # noqa: E501
