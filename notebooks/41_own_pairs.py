@@ -36,7 +36,7 @@ from gridlib.training.dinov2 import FeatureExtractor
 from gridlib.training.pretrained import ModelUnavailable
 
 LOCATIONS, CHECK = book.examples.locations()  # or "locations/", "other locations/"
-STEPS = by_profile(smoke=3, quick=700, study=None, paper=None)  # None lets the number of labels decide
+STEPS = by_profile(smoke=3, quick=800, study=None, paper=None)  # None lets the number of labels decide
 BACKBONE = "facebook/dinov2-small"  # or a folder with its config.json and model.safetensors
 MODEL = "models/detector.safetensors"
 

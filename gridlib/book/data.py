@@ -80,7 +80,7 @@ def videos(name: str | Path) -> Videos:
     if name == "fir-actions":
         return thermal_fold(0)
     if name == "drawn":
-        workers, seconds = by_profile(smoke=(3, 12), quick=(12, 40), study=(16, 40), paper=(60, 120))
+        workers, seconds = by_profile(smoke=(3, 12), quick=(16, 40), study=(16, 40), paper=(60, 120))
         folder = stored_folder(scenes.write_videos, workers, seconds)
     else:
         folder = _own_folder(name, "drawn, kth, kth-weather, fir-actions")

@@ -68,5 +68,5 @@ def profile_settings() -> Settings:
     """The `Settings` of the current profile: slim ones, fewer steps for `quick`, and the paper's for `paper`."""
     slim = slim_settings()
     tiny = replace(slim, window=32, batch_size=2, steps_an_epoch=1, schedule=replace(slim.schedule, epochs=2))
-    brief = slim.times(0.5).scheduled(optimizer="muon", rate=8e-3)
+    brief = slim.times(2 / 3).scheduled(optimizer="muon", rate=8e-3)
     return by_profile(smoke=tiny, quick=brief, study=slim, paper=Settings())
