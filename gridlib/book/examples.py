@@ -31,7 +31,7 @@ def locations() -> tuple[Path, Path]:
 
 def videos(*weathers: str, held_out: bool = False) -> tuple[Path, Path]:
     """A folder of videos and its table."""
-    workers, seconds = by_profile(smoke=(6, 12), quick=(6, 26), study=(6, 40), paper=(16, 40))
+    workers, seconds = by_profile(smoke=(6, 12), quick=(6, 40), study=(6, 40), paper=(16, 40))
     drawn = stored_folder(scenes.write_videos, workers, seconds)
     every = io.read_videos(drawn, drawn / "labels.csv")
     names = every.videos["subject"].unique()
