@@ -212,6 +212,7 @@ sys.exit(main(["book", "--only", *{names}]))
 
 def test_a_full_disk_leaves_the_earlier_figure_whole(tmp_path, monkeypatch, full_disk):
     monkeypatch.setattr(figures, "notebooks_folder", lambda: tmp_path / "notebooks")
+    monkeypatch.setattr(figures, "readers_data", set())  # an earlier test may have named its own folder
     book.show(figures.plt.figure(), "plot.png")
     before = (tmp_path / "figures/plot.png").read_bytes()
     with full_disk(), pytest.raises(OSError, match=r"plot\.png"):
