@@ -20,6 +20,7 @@ SCORES = {"The detectors' scores": "change", "The action methods' scores": "acti
 BENCHMARK_TABLES = [
     *("Faults that were never taught", "A class that was left out", "Few shots", "Comparing", "From a few pairs"),
     *("From many pairs", "Registration", "Videos", "Beside the peers", "On large inputs"),
+    *("Training to 98 mAP", "The book"),
 ]
 
 
@@ -27,9 +28,9 @@ def figure(case, metric, method=None):
     """A benchmark's row, as the docs print it."""
     rows = BENCHMARKS[(BENCHMARKS.switch == case) & (BENCHMARKS.metric == metric)]
     (row,) = (rows[rows.method == method] if method else rows).itertuples()
-    if re.search("unchanged|boxed|seconds", metric):
+    if re.search("unchanged|boxed|seconds|steps", metric):
         return f"{row.value:.0f}"
-    if re.search(r"^px|GB$", metric):
+    if re.search(r"^px|GB$|minutes", metric):
         return f"{row.value:.1f}"
     if re.search(", s$|ratio|target", metric):
         return f"{row.value:.2g}" if row.value < 10 else f"{row.value:.0f}"
