@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from gridlib.actions.data.clips import Clip
+from gridlib.actions.own_data.copies import copies, signatures, within
 from gridlib.actions.own_data.exemplars import exemplars
 from gridlib.actions.own_data.labelled import IDLE
 from gridlib.actions.own_data.tasks import MAX_HELD_OUT, Task
@@ -49,10 +53,20 @@ def recordings(videos: Videos) -> tuple[pd.Series, str]:
     return table["video"], "videos"
 
 
-def assign_roles(videos: Videos, tasks: Sequence[Task], seed: int) -> pd.DataFrame:
+def with_copies(groups: pd.Series, videos: Videos) -> pd.Series:
+    """The videos' groups, of which any that share footage have become one."""
+    own, numbers = signatures(videos.videos["file"]), groups.factorize()[0]
+    digests = videos.videos["file"].map(digest).factorize()[0]  # a signature cannot tell a video in which nothing moves
+    first, second = (within(own, own) | (digests[:, None] == digests)).nonzero()
+    links = coo_array((np.ones(len(first)), (numbers[first], numbers[second])), (len(own), len(own)))
+    return pd.Series(connected_components(links, directed=False)[1][numbers], groups.index)
+
+
+def assign_roles(videos: Videos, tasks: Sequence[Task], taught: Sequence[np.ndarray], seed: int) -> pd.DataFrame:
     """Each video's `digest`, and whether it is `held` out. An earlier task's choice stands, and then the table's own.
 
-    Otherwise a few videos are drawn, or whole subjects or recordings if there are more than five.
+    Otherwise a few videos are drawn, or whole subjects or recordings if there are more than five, each with its copies.
+    None is drawn that repeats footage whose signature is among the `taught`.
     """
     table, earlier = videos.videos.set_index("video", drop=False), known_roles(tasks)
     digests = table["file"].map(digest)
@@ -60,9 +74,10 @@ def assign_roles(videos: Videos, tasks: Sequence[Task], seed: int) -> pd.DataFra
     if "split" in new and (new["split"] == "validation").any():
         held = new.index[new["split"] == "validation"]
     else:
-        groups = recordings(videos)[0][new.index]
-        groups = groups if groups.nunique() > 5 else new["video"]
-        held = hold_out(groups, videos.where(video=new.index).segments.set_index("video")["label"], MAX_HELD_OUT, seed)
+        unseen = videos.where(video=new.index[~copies(signatures(new["file"]), taught).any(1)])
+        groups = recordings(videos)[0][unseen.videos["video"]]
+        groups = with_copies(groups if groups.nunique() > 5 else groups.index.to_series(), unseen)
+        held = hold_out(groups, unseen.segments.set_index("video")["label"], MAX_HELD_OUT, seed)
     return digests.to_frame("digest").assign(held=[earlier.get(key, video in held) for video, key in digests.items()])
 
 
@@ -75,12 +90,14 @@ def split(clips: list[Clip], held: pd.Series, window: int) -> tuple[list[Clip], 
     return taught, exemplars(tested, MAX_HELD_OUT, 2 * window)
 
 
-def untaught(videos: Videos, tasks: Sequence[Any]) -> tuple[Videos, list[str]]:
-    """The videos that none of the tasks trained on, under any name, and the others' files, which a warning names."""
+def untaught(videos: Videos, tasks: Sequence[Any], taught: Sequence[np.ndarray]) -> tuple[Videos, list[str]]:
+    """The videos that the tasks did not train on, by digest or signature, and the others' files, with a warning."""
     roles, table = known_roles(tasks), videos.videos
     fresh = table["file"].map(lambda file: roles.get(digest(file), True))
+    if taught:
+        fresh.loc[fresh] = ~copies(signatures(table["file"][fresh]), taught).any(1)
     if not fresh.any():
         raise InputError("The model was taught every one of these videos, so a score would say nothing; give it others")
     left_out = list(map(str, table["file"][~fresh]))
-    warn_about("Videos left out of the score because the model was taught them", left_out)
+    warn_about("Videos left out of the score because the model was taught them or copies of them", left_out)
     return videos.where(video=table["video"][fresh]), left_out

@@ -14,6 +14,7 @@ from gridlib.actions.base.settings import Settings
 from gridlib.actions.data.clips import load_clips
 from gridlib.actions.data.features import read_steps
 from gridlib.actions.own_data import holdout
+from gridlib.actions.own_data.copies import signatures
 from gridlib.actions.own_data.events import (
     is_blank,
     joined,
@@ -61,6 +62,7 @@ class Recognizer(Model):
     still: list[str] = field(default_factory=list)  # behaviours that were taught on a picture that does not change
     distinct: bool = True  # whether an event gives only its surest row
     least_rate: float = 0.0  # frames a second, of the slowest video that it was taught
+    taught: list[np.ndarray] = field(default_factory=list)  # a signature of each video, by which its copies are known
 
     def predict(self, videos: str | Path, min_score: float | None = None) -> pd.DataFrame:
         """Find the actions in one video, or in a folder of them.
@@ -76,7 +78,7 @@ class Recognizer(Model):
 
         Gives a row for each behaviour and for all: AP over tIoU 0.3 to 0.7, and the errors at the threshold, as shares.
         """
-        videos, left_out = holdout.untaught(read_part(folder, table, tested=True), self.tasks)
+        videos, left_out = holdout.untaught(read_part(folder, table, tested=True), self.tasks, self.taught)
         named = dict(zip(videos.videos["file"], videos.videos["video"]))
         found = self._to_score(self._answers, named, "Stretches that are lost, in which any action counts as missed")
         report = metrics.report(found, videos.segments, named.values(), self.threshold, {"AP": TIOUS})
@@ -94,7 +96,10 @@ class Recognizer(Model):
 
     def _add_task(self, videos: io.Videos, name: str, seed: int, steps: int | None) -> pd.DataFrame:
         rates = [read_timeline(file).rate for file in videos.videos["file"]] + [self.least_rate] * bool(self.tasks)
-        scores = self._learn(videos, name, seed, steps)
+        files, known = {holdout.digest(file): file for file in videos.videos["file"]}, holdout.known_roles(self.tasks)
+        new = {digest: file for digest, file in files.items() if known.get(digest, True)}
+        marks, scores = signatures(new.values()), self._learn(videos, name, seed, steps)
+        self.taught = [*self.taught, *(mark for digest, mark in zip(new, marks) if not self.tasks[-1].roles[digest])]
         self.least_rate = min(rates)
         return scores
 
@@ -104,7 +109,7 @@ class Recognizer(Model):
         io.labels.warn_about_lookalikes(classes)
         warn_if_never_idle(videos)
         clips = load_clips(videos, self.settings.sampling, classes, every=self.every)
-        roles = holdout.assign_roles(videos, self.tasks, seed)
+        roles = holdout.assign_roles(videos, self.tasks, self.taught, seed)
         with seeded(seed):
             taught, held_out = holdout.split(clips, roles["held"], self.settings.window)
             network = grown(self.network, self.build(self.method, classes, self.settings))

@@ -248,7 +248,7 @@ def test_joint_training_goes_on_with_the_old_exemplars(tiny, make, tmp_path, mon
 
 @pytest.mark.slow
 def test_evaluate_leaves_out_taught_videos_under_any_name(recognizer, root, tmp_path):
-    with pytest.warns(io.InputWarning, match=r"was taught them \(7\)"):
+    with pytest.warns(io.InputWarning, match=r"was taught them or copies of them \(7\)"):
         report = recognizer.evaluate(root / "videos", root / "videos/labels.csv")
     assert report.loc["all classes", "to find"] == 2
     shutil.copy(report.attrs["left out"][0], tmp_path / "copy.mp4")

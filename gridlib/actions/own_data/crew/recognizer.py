@@ -81,7 +81,7 @@ class CrewRecognizer(Recognizer):
         """A new network is taught every task's passages together, so none is forgotten."""
         classes = [*self.classes, *(label for label in videos.classes if label not in self.classes)]
         recordings, grouping = holdout.recordings(videos)
-        task = self._task(videos, classes, recordings, name)
+        task = self._task(videos, classes, recordings := holdout.with_copies(recordings, videos), name)
         _check_for_people(task.passages, classes)
         io.labels.warn_about_lookalikes(classes)
         warn_if_never_idle(videos)
@@ -116,7 +116,7 @@ class CrewRecognizer(Recognizer):
         earlier, every = defaultdict[str, list[Passage]](list), list[Passage]()
         for passage in (passage for task in self.tasks for passage in task.passages):
             earlier[passage.video].append(passage)
-        numbers = pd.Series(recordings.factorize()[0]).groupby(table["digest"].to_numpy()).transform("min")  # of copies
+        numbers = recordings.factorize()[0]
         rows, named = segment_rows(videos, classes), [classes.index(label) for label in videos.classes]
         for number, video, tracks in zip(numbers, table.itertuples(), self.observer.stored_tracks([*table["file"]])):
             segments = relabelled(rows[video.video], earlier[digest := str(video.digest)], named)
