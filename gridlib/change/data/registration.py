@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 WORKING_SIDE, COARSE_SIDE = 320, 80
+POINTS, WINDOW, MAX_DRIFT = 10, (24, 24), 6  # points a side; the other two are pixels
 MIN_GAIN, MIN_AGREEMENT, GOOD_AGREEMENT = 0.01, 0.2, 0.5
 GAIN_A_MOVE, MAX_GAIN = 1.5, 0.2  # the first is for a move by the photo's whole side
 BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -43,7 +44,9 @@ def register(reference: np.ndarray, inspection: np.ndarray) -> Registration:
         return better(guess, scored(refine(*details, guess.matrix, cv2.MOTION_HOMOGRAPHY)))
 
     unmoved = scored(stretch(second.shape, first.shape))
-    best = refined(better(unmoved, scored(coarse_match(first, second))))
+    guess = better(unmoved, scored(coarse_match(first, second)))
+    followed = (better(guess, scored(matrix)) for matrix in follow_points(*details, guess.matrix))
+    best = next((one for one in followed if one.agreement >= GOOD_AGREEMENT), None) or refined(guess)
     if best.agreement < GOOD_AGREEMENT:  # matching features takes longer than all the rest
         for matrix in feature_match(first, second):
             best = better(best, refined(scored(matrix)))
@@ -73,6 +76,23 @@ def coarse_match(reference: np.ndarray, inspection: np.ndarray) -> np.ndarray:
     shift = np.array([[1, 0, across - margin], [0, 1, down - margin], [0, 0, 1.0]])
     found = refine(first, second, shift, cv2.MOTION_AFFINE)
     return stretch(thumbnail, reference.shape) @ found @ stretch(inspection.shape, thumbnail)
+
+
+def follow_points(reference: np.ndarray, inspection: np.ndarray, guess: np.ndarray) -> list[np.ndarray]:
+    """The map that most of a grid of points agree on, each followed by Lucas and Kanade's method; else empty.
+
+    It is much quicker than `refine`, and as exact if `guess` is already close, so it gives no map that is far from it.
+    """
+    size = inspection.shape[::-1]
+    moved = cv2.warpPerspective(reference, guess, size, flags=BACKWARDS)
+    first, second = (cv2.convertScaleAbs(one, alpha=40, beta=128) for one in (inspection, moved))
+    points = ((np.mgrid[:POINTS, :POINTS].reshape(2, -1).T + 0.5) / POINTS * size).astype(np.float32)
+    found, is_found, _ = cv2.calcOpticalFlowPyrLK(first, second, points, points.copy(), winSize=WINDOW, maxLevel=1)
+    if (kept := is_found[:, 0] > 0).sum() < POINTS**2 / 4:
+        return []
+    matrix, agreed = cv2.findHomography(points[kept], found[kept], cv2.RANSAC, 1, maxIters=100)
+    is_sure = matrix is not None and agreed.mean() > 0.5 and apart(matrix, np.eye(3), inspection.shape) < MAX_DRIFT
+    return [guess @ matrix] if is_sure else []
 
 
 def feature_match(reference: np.ndarray, inspection: np.ndarray) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.pairs import dial_errors
 from gridlib import change, scenes
+from gridlib.change.data import registration
 
 POINTS = np.array([[60, 60, 1], [200, 70, 1], [130, 200, 1]], float)
 
@@ -17,6 +18,18 @@ def test_finds_a_known_nudge_in_another_light_and_size(seed):
     found, wanted = change.register(reference, scene), pytest.approx(2 * POINTS @ nudge.T + 0.5, abs=1.5)
     assert cv2.perspectiveTransform(POINTS[None, :, :2], found.matrix)[0] == wanted
     assert np.abs(found.apply(reference, scene) / 0.6 - scene)[40:-40, 40:-40].mean() < 6
+
+
+@pytest.mark.parametrize(("degrees", "is_sure"), [(0.7, True), (15, False)])
+def test_points_are_followed_past_a_change_but_not_from_a_poor_guess(degrees, is_sure):
+    scene = cv2.cvtColor(scenes.draw_photo("bird nest", 1, size=256), cv2.COLOR_RGB2GRAY)
+    nudge = cv2.getRotationMatrix2D((100, 128), degrees, 1.01)
+    reference = cv2.warpAffine(scene, nudge, (256, 256))
+    scene[150:, 150:] = scene[:106, :106]
+    found = registration.follow_points(registration.detail(reference), registration.detail(scene), np.eye(3))
+    assert len(found) == is_sure
+    for matrix in found:
+        assert cv2.perspectiveTransform(POINTS[None, :, :2], matrix)[0] == pytest.approx(POINTS @ nudge.T, abs=0.3)
 
 
 def test_an_aligned_pair_is_left_exactly_as_it_is():
