@@ -59,9 +59,9 @@ def run_book(folder: Path, prefixes: Sequence[str] = ("",)) -> list[Path]:
     chapters = [chapter for chapter in lay_out(folder.absolute()) if chapter.name.startswith(tuple(prefixes))]
     if not chapters:
         raise ValueError(f"No chapter's name starts with {' or '.join(prefixes)}")
-    parts = [list(part) for _, part in groupby(chapters, key=lambda chapter: chapter.name[0])]
     in_turn = pick_device().type != "cpu" or profile() in ("study", "paper")
-    lanes = 1 if in_turn else min(len(parts), torch.get_num_threads(), MAX_LANES)
+    parts = [chapters] if in_turn else list(_independent(chapters))
+    lanes = min(len(parts), torch.get_num_threads(), MAX_LANES)
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # the kind that ZeroMQ needs on Windows
         work = runner.get_loop().create_task(_run_parts(parts, lanes))
         try:
@@ -69,6 +69,12 @@ def run_book(folder: Path, prefixes: Sequence[str] = ("",)) -> list[Path]:
                 return runner.get_loop().run_until_complete(work)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+
+
+def _independent(chapters: list[Path]) -> Iterator[list[Path]]:
+    """A part's chapters share runs. Those on your own data share none, and the slowest of them must not start last."""
+    for digit, part in groupby(chapters, key=lambda chapter: chapter.name[0]):
+        yield from ([chapter] for chapter in reversed(list(part))) if digit == "4" else [list(part)]
 
 
 @contextmanager
