@@ -24,7 +24,7 @@ from gridlib.io.problems import warn_about
 from gridlib.metrics.matching import Thresholds
 from gridlib.predictors.export import write_onnx
 from gridlib.predictors.packing import UNSAVED
-from gridlib.training.folding import fold_norms
+from gridlib.training.folding import folded
 
 MIN_PLACES = 5  # held out, for an interval
 
@@ -116,8 +116,7 @@ class ChangeDetector(PairModel):
 
     @cached_property
     def _folded(self) -> Detector:
-        fold_norms(network := deepcopy(self.network).eval())
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return folded(deepcopy(self.network))
 
     def _report(self, found: pd.DataFrame, pairs: io.Pairs) -> pd.DataFrame:
         ious: dict[str, Thresholds] = {"AP at 0.33": 0.33, "AP at 0.5": 0.5}

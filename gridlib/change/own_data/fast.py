@@ -17,7 +17,7 @@ from gridlib.change.own_data.detector import ChangeDetector
 from gridlib.change.own_data.few import FewPairDetector
 from gridlib.training import pick_device
 from gridlib.training.device import precision
-from gridlib.training.folding import fold_norms
+from gridlib.training.folding import folded
 
 BAND = 20  # rows
 
@@ -34,9 +34,8 @@ def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None
         return replace(detector)
     if isinstance(detector, ChangeDetector):
         return replace(detector, fast_network=accelerated(detector.network, compiled))
-    fast: Any = deepcopy(detector).eval().requires_grad_(False)
     device = pick_device()
-    fold_norms(fast)
+    fast: Any = folded(deepcopy(detector)).requires_grad_(False).to(device)
     if isinstance(fast, TwoStage):
         regions = fast.head.classifier
         if device.type == "cpu":  # RoIAlign makes each region with its channels last, so read it that way
@@ -47,7 +46,6 @@ def accelerated[D: Detector | ChangeDetector](detector: D, compiled: bool | None
     for block in fast.modules():
         if isinstance(block, EncoderBlock) and device.type == "cpu":
             block.mlp = partial(in_bands, block.mlp)  # type: ignore[method-assign]
-    fast.to(device, memory_format=torch.channels_last)
     if device.type == "cuda":
         compiled = compiled is not False and find_spec("triton") is not None
     if compiled and hasattr(fast, "features"):

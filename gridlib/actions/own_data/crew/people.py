@@ -11,7 +11,7 @@ from torchvision.ops import box_convert
 
 from gridlib.training import autocast, inference, upload
 from gridlib.training.augment import as_images, imagenet_scaled
-from gridlib.training.folding import fold_norms
+from gridlib.training.folding import folded
 from gridlib.training.pretrained import model_folder, quietly
 
 COCO_CLASSES, PERSON, MIN_CONFIDENCE = 91, 1, 0.5
@@ -34,11 +34,10 @@ class PersonDetector(nn.Module):
                 state_dict=weights,
                 output_loading_info=True,
             )
-        self.detr, report = loaded
+        detr, report = loaded
         if missing := report["missing_keys"]:
             raise ValueError(f"These are not the weights of DETR with a ResNet-50: they lack {min(missing)} and others")
-        fold_norms(self.detr)
-        self.detr.to(memory_format=torch.channels_last)
+        self.detr = folded(detr)
 
     @classmethod
     def pretrained(cls, source: str | Path) -> PersonDetector:
