@@ -13,19 +13,19 @@ from gridlib.training.parallel import in_threads
 
 # Model files keep signatures, so these four are part of their format. The old generator's numbers never change.
 RATE, SMOOTHING, SIDE = 12.5, 2, 16  # frames a second; frames; pixels of a thumbnail
-SIGNS = np.random.RandomState(0).choice(np.float32([-1, 1]), (SIDE * SIDE, 16))
+SIGNS = np.float32([np.random.RandomState(seed).permutation(SIDE**2) % 2 * 2 - 1 for seed in range(16)]).T
 MARGIN = 3  # rows at each end of a signature, which a cut alters
-# As a share of a signature's own mean square. Most copies of KTH's and ARID's videos lie under half of this, and no
-# two different ones under it.
+# A sum of squared differences, as a share of the part's own. Chosen on KTH and ARID: with more, two jumps of one person
+# begin to pass for one, and with less, small and coarse copies pass for new.
 MAX_MISFIT = 0.2
-MIN_MOVEMENT = 1.0  # a mean square below this is noise
+MIN_MOVEMENT = 1.0  # changes with a smaller mean square are noise
 
 
 def signature(file: Path) -> np.ndarray:
-    """(T, 16): how fast some sums of the picture's parts change. What stands still, such as the place, drops out."""
+    """(T, 16): at each step, how much brighter one random half of the picture is than the other, for 16 halves."""
     frames = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for _, frame in io.read_frames(file, RATE, 4 * SIDE, lost=[]))
     sums = [cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA).ravel() @ SIGNS for grey in frames]
-    return gaussian_filter1d(sums, SMOOTHING, 0, order=1).astype(np.float16)
+    return gaussian_filter1d(sums, SMOOTHING, 0).astype(np.float16)
 
 
 def signatures(files: Collection[Path]) -> list[np.ndarray]:
@@ -39,12 +39,15 @@ def copies(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndar
 
 
 def within(parts: Sequence[np.ndarray], wholes: Sequence[np.ndarray]) -> np.ndarray:
-    """(N, M): whether all of each part's signature is found in each whole's."""
+    """(N, M): whether each whole has a stretch that changes as all of each part does, and shows the same place."""
     found, owners = np.zeros((len(parts), len(wholes)), bool), np.repeat(range(len(wholes)), list(map(len, wholes)))
     joined = np.concatenate([SIGNS[:0], *wholes])
+    changes = np.diff(joined, axis=0)
     for row, part in enumerate(parts):
         middle = part[MARGIN:-MARGIN].astype(np.float32)
-        if MARGIN <= len(middle) <= len(joined) and (energy := np.square(middle).sum()) > MIN_MOVEMENT * middle.size:
-            starts = np.flatnonzero(cv2.matchTemplate(joined, middle, cv2.TM_SQDIFF) < MAX_MISFIT * energy)
-            found[row, owners[starts][owners[starts] == owners[starts + len(middle) - 1]]] = True
+        own, place = np.diff(middle, axis=0), middle[:1]
+        if MARGIN <= len(own) <= len(changes) and (energy := np.square(own).sum()) > MIN_MOVEMENT * own.size:
+            starts = np.flatnonzero(cv2.matchTemplate(changes, own, cv2.TM_SQDIFF) < MAX_MISFIT * energy)
+            is_there = np.square(joined[starts] - place).sum(1) < MAX_MISFIT * np.square(place).sum()
+            found[row, owners[starts][is_there & (owners[starts] == owners[starts + len(own)])]] = True
     return found

@@ -34,12 +34,11 @@ def listed(files):
 
 
 @pytest.mark.parametrize("how", [{}, {"scale": 0.5}, {"scale": 2, "rate": 30}, {"start": 1.04, "end": 4}], ids=str)
-def test_a_copy_is_known_either_way_round_and_other_work_at_that_place_is_not(how, make, tmp_path):
-    original, other = (
-        make.video(tmp_path / f"{number}.mp4", moves) for number, moves in enumerate([MOVES, [(1.5, 3.6, "aslant")]])
-    )
-    known, copy = signatures([original, other]), signatures([saved_again(original, tmp_path / "copy.mp4", **how)])
-    assert copies(copy, known).tolist() == copies(known, copy).T.tolist() == [[True, False]]
+def test_a_copy_is_known_either_way_round_but_not_other_work_or_another_place(how, make, tmp_path):
+    original, other = make.video(tmp_path / "0.mp4", MOVES), make.video(tmp_path / "1.mp4", [(1.5, 3.6, "aslant")])
+    known = signatures([original, other, make.video(tmp_path / "elsewhere.mp4", MOVES, seed=1)])
+    copy = signatures([saved_again(original, tmp_path / "copy.mp4", **how)])
+    assert copies(copy, known).tolist() == copies(known, copy).T.tolist() == [[True, False, False]]
 
 
 def test_videos_with_no_movement_or_of_a_moment_are_no_copies(make, tmp_path):
