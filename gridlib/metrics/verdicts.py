@@ -1,5 +1,6 @@
 """The rule that turns a paper's replicated effects into verdicts. The paper says that each effect is above zero."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -75,9 +76,11 @@ def _verdict(row: dict[str, float], evidence: Evidence) -> tuple[str, str]:
 
 def replicates_needed(effects: np.ndarray, printed: float) -> int:
     """How many would rule out zero or the printed effect four times in five, at this mean and spread."""
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
-    counts = np.arange(len(effects) + 1, MAX_REPLICATES + 1)
-    reach = (t.ppf(1 - LEVEL / 2, counts - 1) + t.ppf(0.8, counts - 1)) * effects.std(ddof=1) / np.sqrt(counts)
-    enough = reach < max(abs(effects.mean()), printed - effects.mean())
-    return int(counts[enough][0]) if enough.any() else MAX_REPLICATES
+    spread, gap = effects.std(ddof=1), max(abs(effects.mean()), printed - effects.mean())
+
+    def is_enough(count: int) -> bool:
+        return stdtrit(count - 1, (1 - LEVEL / 2, 0.8)).sum() * spread / count**0.5 < gap
+
+    return bisect_left(range(MAX_REPLICATES), True, len(effects) + 1, key=is_enough)

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import forked_kernels
 import jupytext
 import nbformat
 import pytest
@@ -56,6 +57,8 @@ def outputs(notebook):
 def test_runs_at_smoke_and_writes_its_figures(chapter, tmp_path, store, monkeypatch):
     monkeypatch.setenv("GRIDLIB_RUNS", str(store))
     monkeypatch.delenv("GRIDLIB_DATA", raising=False)
+    if sys.platform == "linux" and chapter != CHAPTERS[0]:  # the first starts as a reader's does
+        monkeypatch.setattr("jupyter_client.provisioning.local_provisioner.launch_kernel", forked_kernels.Kernel)
     lay_out(tmp_path)
     with (tmp_path / "notebooks" / chapter.name).open("a", encoding="utf-8") as copy:
         copy.writelines(f"\n\n# %%\n{code}" for code in solutions(chapter))
