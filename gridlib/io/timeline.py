@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -66,12 +66,10 @@ def open_video(file: str | Path) -> Iterator[VideoStream]:
     """A file's video track, with any fault in opening or reading it raised as an InputError."""
     import av
 
-    # Cameras write titles in any code page. From version 19, PyAV bears that unasked and has no such option.
-    lenient: Any = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
     # A playlist that is named .mp4 must not reach the network. A clock that is set back is no overflow of 26 hours.
     options = {"protocol_whitelist": "file", "correct_ts_overflow": "0"}
     try:
-        with av.open(str(absolute(file)), options=options, **lenient) as container:
+        with av.open(str(absolute(file)), options=options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise InputError(f"{file}: has no video track that can be decoded")

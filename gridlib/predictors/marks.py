@@ -11,6 +11,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
 from gridlib.io.boxes import CORNERS
 from gridlib.io.images import ImageSource, read_image
+from gridlib.metrics.overlaps import inside
 
 CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "WenQuanYi Micro Hei")
 MIN_SIDE, MAX_SIDE = 480, 2400
@@ -112,9 +113,7 @@ def _free_place(
     places = np.hstack([corners, corners + extent])
 
     def hidden(others: np.ndarray) -> np.ndarray:
-        shared = np.minimum(places[:, None, 2:], others[:, 2:]) - np.maximum(places[:, None, :2], others[:, :2])
-        shares = shared.clip(0).prod(2) / (others[:, 2:] - others[:, :2]).prod(1).clip(1)
-        return shares.max(1, initial=0).round(6)
+        return inside(others, places).max(0, initial=0).round(6)
 
     cost = np.where(hidden(plates) > 0, 1, hidden(boxes))
     return places[cost.argmin()] if cost.min() <= MAX_HIDDEN else None

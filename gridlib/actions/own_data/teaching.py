@@ -14,6 +14,7 @@ from gridlib.actions.data.clips import Clip
 from gridlib.actions.isas.replay import SelectiveReplay
 from gridlib.actions.own_data.exemplars import ExemplarReplay, exemplars
 from gridlib.actions.own_data.tasks import MAX_EXEMPLARS, MIN_EXEMPLARS, Task
+from gridlib.metrics.overlaps import shared
 
 PASSES, MIN_STEPS, MAX_STEPS = 60, 400, 4000
 
@@ -45,8 +46,8 @@ def pseudo_labelled(
     found = localize(network, [replace(clip, classes=tuple(known))])
     found = found[(found["score"] >= min_score) & found["label"].isin(unlisted)]
     rows = np.column_stack([found[["start", "end"]], found["label"].map(known.index)]).astype(float)
-    shared = np.minimum(rows[:, None, 1], clip.segments[:, 1]) - np.maximum(rows[:, None, 0], clip.segments[:, 0])
-    free = shared.clip(0).sum(1) < (rows[:, 1] - rows[:, 0]) / 4  # else it is the new behaviour, mistaken
+    labelled = shared(rows[:, :2], clip.segments[:, :2]).sum(1)
+    free = labelled < (rows[:, 1] - rows[:, 0]) / 4  # else it is the new behaviour, mistaken
     return replace(clip, segments=np.vstack([clip.segments, rows[free]]))
 
 

@@ -15,6 +15,7 @@ from gridlib.change.data.alignment import NO_BOXES, AlignedPair, align
 from gridlib.io.boxes import CORNERS
 from gridlib.io.folders import absolute
 from gridlib.io.problems import Problems, warn_about
+from gridlib.metrics.overlaps import inside
 from gridlib.predictors.marks import mark_photo
 from gridlib.predictors.model import Answers, Model, listed, readable
 
@@ -105,11 +106,7 @@ class PairModel(Model):
 
     def _rows(self, pair: AlignedPair, min_score: float | None) -> pd.DataFrame:
         rows = self.find(pair, self.least_score(min_score))
-        for area in pair.ignore:
-            boxes = rows[CORNERS].to_numpy()
-            shared = np.minimum(boxes[:, 2:], area[2:]) - np.maximum(boxes[:, :2], area[:2])
-            rows = rows[shared.clip(0).prod(1) <= 0.9 * (boxes[:, 2:] - boxes[:, :2]).prod(1)]
-        return rows.reset_index(drop=True)
+        return rows[(inside(rows[CORNERS].to_numpy(float), pair.ignore) <= 0.9).all(1)].reset_index(drop=True)
 
 
 def _areas(ignore: ArrayLike) -> np.ndarray:

@@ -11,7 +11,8 @@ import torch.nn.functional as F
 
 from gridlib.actions.data.motion import optical_flow
 from gridlib.actions.own_data.crew.footage import RATE, Frame, crop
-from gridlib.actions.own_data.crew.tracks import Boxes, clipped, grown, inside, overlaps, visible
+from gridlib.actions.own_data.crew.tracks import Boxes, clipped, grown, overlaps, visible
+from gridlib.metrics.overlaps import inside
 from gridlib.training import inference, upload
 from gridlib.training.augment import as_images
 from gridlib.training.dinov2 import PATCH, FeatureExtractor

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gridlib.actions.own_data.crew.descriptions import Track
 from gridlib.actions.own_data.crew.footage import RATE
+from gridlib.metrics.overlaps import shared
 from gridlib.predictors.packing import UNSAVED
 
 SECONDS = 120  # of a passage, unless an action runs on past that
@@ -78,9 +79,9 @@ def trimmed(tasks: Sequence[CrewTask]) -> list[CrewTask]:
 def relabelled(segments: np.ndarray, earlier: Iterable[Passage], named: Collection[int]) -> np.ndarray:
     """A video's new segments, with those earlier ones of which the new table neither names the class nor the time."""
     old = np.vstack([segments[:0], *(passage.segments for passage in earlier)])
-    shared = np.minimum(old[:, None, 1], segments[:, 1]) - np.maximum(old[:, None, 0], segments[:, 0])
+    common = shared(old[:, :2], segments[:, :2])
     spanned = np.maximum(old[:, None, 1], segments[:, 1]) - np.minimum(old[:, None, 0], segments[:, 0])
-    return np.vstack([segments, old[~np.isin(old[:, 2], list(named)) & (2 * shared <= spanned).all(1)]])
+    return np.vstack([segments, old[~np.isin(old[:, 2], list(named)) & (2 * common <= spanned).all(1)]])
 
 
 def _spread(every: list[Passage], room: int) -> list[Passage]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gridlib.actions.own_data.crew.footage import DARK, Frame, crop, denoised
+from gridlib.metrics.overlaps import inside
 
 Detector = Callable[[np.ndarray], np.ndarray]  # as `PersonDetector`
 Boxes = dict[int, np.ndarray]
@@ -241,12 +242,6 @@ def one_each(found: np.ndarray) -> np.ndarray:
     """Of detections (K, 5), surest first, those that neither lie in a surer one nor hold it."""
     shares = inside(found[:, :4], found[:, :4])
     return found[~np.tril(np.maximum(shares, shares.T) > 0.7, -1).any(1)]
-
-
-def inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(K, L): the share of each box that lies in each other."""
-    shared = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
-    return shared.clip(0).prod(2) / (boxes[:, 2:] - boxes[:, :2]).prod(1).clip(1e-9)[:, None]
 
 
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
