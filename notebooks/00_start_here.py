@@ -36,15 +36,17 @@ import torch
 import torch.nn.functional as F
 
 from gridlib import book, io, scenes
-from gridlib.training import Schedule, fit, pick_device, profile, seeded
+from gridlib.training import Schedule, fit, pick_device, profile, seeded, stored_folder
 
-pairs, videos = book.data.pairs("drawn"), book.data.videos("drawn")
+pairs = io.read_locations(stored_folder(scenes.write_locations, count=4, size=320))
+footage = stored_folder(scenes.write_videos, workers=1, seconds=12)
+videos = io.read_videos(footage, footage / "labels.csv")
 photo = pairs.photos[pairs.photos.file == pairs.boxes.file.value_counts().idxmax()].iloc[0]
 faults = ["broken dial", "bird nest", "oil on the ground", "no helmet"]
 pictures = [scenes.draw_photo(label, seed=3, size=240) for label in faults]
 titles = [*faults, "reference", "inspection"]
 pictures += io.read_pair(photo.reference, photo.file)
-for video in videos.videos.query("scenario != 'cloudy'").groupby("scenario", sort=False).head(1).itertuples():
+for video in videos.where(scenario=["sunny", "rainy"]).videos[::-1].itertuples():
     action = videos.where(video=video.video).segments.iloc[0]
     _, frame = next(islice(io.read_frames(video.file, rate=2), round(action.start + action.end), None))
     pictures.append(frame[:, 20:-20])

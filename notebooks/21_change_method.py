@@ -36,7 +36,8 @@ from gridlib.training.augment import as_images
 DATA = "drawn"  # or "deeppcb", "deeppcb-field", or the path of your own locations
 
 settings, pairs = change.profile_settings(), book.data.pairs(DATA)
-train, test = (change.load_pairs(pairs.where(split=name), settings.size, pairs.classes) for name in ("train", "test"))
+splits = change.load_splits(pairs, settings.size)
+train, validation, test = splits.train, splits.validation, splits.test
 
 # %%
 nodes = {
@@ -320,9 +321,9 @@ book.show(figure, "change/losses.png")
 #
 # ## One pair through the trained network
 #
-# The test pair from above, level by level, each map averaged over its channels. Look for the defects lighting up in the
-# difference, and for how much of the gate's range is used. A bright frame is no change: it is the map's edge, where the
-# convolutions read padding.
+# The test pair from above, level by level, each map averaged over its channels. The true boxes are in cyan. If the paper's
+# idea works, both maps are brighter inside them than elsewhere. Whatever else is bright is clutter, such as a change of light,
+# that the head must learn to pass over. Look also at how much of the gate's range is used.
 
 # %%
 with inference(detector) as device:
@@ -331,25 +332,36 @@ with inference(detector) as device:
     changes = [cagm.difference(*level).mean((0, 1)) for level in levels]
     gates = [module.gate(*level).mean((0, 1)) for module, level in zip(detector.gates, levels)]
 titles = [f"level {level}: 1/{2 ** (level + 1)} of the side" for level in (1, 2, 3, 4)]
+true_boxes = pd.DataFrame(test.targets[example], columns=["xmin", "ymin", "xmax", "ymax", "label"])
+
+
+def with_boxes(levels, name, limits):
+    figure = book.gallery(levels, titles, 4, [name], limits)
+    for axes, stride in zip(figure.axes, (4, 8, 16, 32)):
+        book.draw_boxes(axes, true_boxes / stride, "cyan", named=False)
+    return figure
+
+
 scaled = [maps / maps.max() for maps in changes]
-book.show(book.gallery(scaled, titles, 4, ["difference / its peak"], (0, 1)), "change/differences.jpg")
+book.show(with_boxes(scaled, "difference / its peak", (0, 1)), "change/differences.jpg")
 limits = 0.5, torch.cat([gate.flatten() for gate in gates]).max().item()
-book.show(book.gallery(gates, titles, 4, ["gate"], limits), "change/gates.jpg")
+book.show(with_boxes(gates, "gate", limits), "change/gates.jpg")
 
 # %% [markdown]
 # ## Results
 #
-# A box counts when it has an IoU of 0.5 with a true box of its class, as in the paper. In the pictures, a cyan box alone is
-# a missed defect, and a yellow box alone a false one.
+# A box counts when it has an IoU of 0.5 with a true box of its class, as in the paper. The pictures show the boxes above the
+# threshold that does best on the validation pairs. A cyan box alone is a missed defect, and a yellow box alone a false one.
 
 # %%
 found = stored(change.detect, detector, test)
-confident = found[found.score > 0.5]
-figure = book.gallery([io.read_image(file) for file in test.files[::3][:8]], columns=4)
+threshold = metrics.best_threshold(stored(change.detect, detector, validation), validation.truth)
+confident = found[found.score >= threshold]
+figure = book.gallery([io.read_image(file) for file in test.files[::3][:6]], columns=3)
 for axes, file in zip(figure.axes, test.files[::3]):
     book.draw_boxes(axes, test.truth[test.truth.file == file], "cyan", named=False)
     book.draw_boxes(axes, confident[confident.file == file])
-figure.suptitle("Test photos: true boxes in cyan, detections above 0.5 in yellow")
+figure.suptitle(f"Test photos: true boxes in cyan, detections from {threshold:.2f} up in yellow")
 book.show(figure, "change/detections.jpg")
 
 # %% [markdown]

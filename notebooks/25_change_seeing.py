@@ -200,14 +200,14 @@ book.table(verdicts.summary(judged).drop(columns="printed"), "The verdict, again
 # ## t-SNE of the boxes' features
 #
 # t-SNE lays feature vectors on a plane so that near neighbours stay near. Each point is one true box of the test pairs.
-# Islands of one colour are classes that a detector keeps apart. The islands' sizes, and the distances between them, mean little.
+# Islands of one colour and shape are classes that a detector keeps apart. The islands' sizes, and the distances between them, mean little.
 
 # %%
 labels = np.array(test.classes)[np.concatenate(test.targets[:120])[:, 4].astype(int)]
 figure, grid = plt.subplots(1, 3, figsize=(10, 3.6))
 for axes, (name, vectors) in zip(grid, features.items()):
     places = TSNE(perplexity=min(20, len(vectors) - 1), metric="cosine", random_state=0).fit_transform(vectors)
-    sns.scatterplot(x=places[:, 0], y=places[:, 1], hue=labels, s=18, linewidth=0, ax=axes, legend=axes is grid[0])
+    sns.scatterplot(x=places[:, 0], y=places[:, 1], hue=labels, style=labels, ax=axes, legend=axes is grid[0])
     axes.set(title=name, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
 grid[0].get_legend().remove()
 figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)

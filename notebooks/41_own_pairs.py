@@ -100,8 +100,8 @@ maps = {"photo": windy, "change in pixels": change_map(*pair.photos, covered).cl
 if extractor:
     maps["novelty to DINOv2"] = novelty(extractor, np.stack(pair.photos), covered, 500).distance
 figure = book.gallery(list(maps.values()), list(maps), columns=3)
-for axes in figure.axes[1 : len(maps)]:
-    figure.colorbar(axes.images[0], shrink=0.8)
+for axes, unit in zip(figure.axes[1 : len(maps)], ["times the noise", "cosine distance"]):
+    figure.colorbar(axes.images[0], shrink=0.8, label=unit)
 book.show(figure, "own/novelty.jpg")
 
 # %% [markdown]

@@ -66,6 +66,7 @@ def record(folder: Path, plan: str, workers: int | None = None) -> None:
                 print(
                     f"{job.dataset}, replicate {job.replicate}: {done} of {total} jobs, about {left} left", flush=True
                 )
+        pool.shutdown()  # workers that are terminated leave their semaphores behind, with a warning
     except Timeout as error:
         raise OSError(f"The plan {plan} is already being recorded") from error
     finally:
