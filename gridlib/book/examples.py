@@ -31,12 +31,11 @@ def locations() -> tuple[Path, Path]:
 
 def videos(*weathers: str, held_out: bool = False) -> tuple[Path, Path]:
     """A folder of videos and its table."""
-    workers, seconds = by_profile(smoke=(4, 12), quick=(6, 40), study=(6, 40), paper=(16, 40))
+    workers, seconds = by_profile(smoke=(6, 12), quick=(6, 40), study=(6, 40), paper=(16, 40))
     drawn = stored_folder(scenes.write_videos, workers, seconds)
     every = io.read_videos(drawn, drawn / "labels.csv")
     names = every.videos["subject"].unique()
-    checked = set(names[:-1:3])
-    chosen = every.where(scenario=weathers, subject=checked if held_out else set(names) - checked)
+    chosen = every.where(scenario=weathers, subject=names[::3] if held_out else set(names) - set(names[::3]))
     name = " and ".join(weathers)
     folder = stored_folder(_copy, [(file, name) for file in chosen.videos["file"]], chosen.segments)
     return folder / name, folder / "labels.csv"
