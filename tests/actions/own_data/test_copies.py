@@ -83,3 +83,9 @@ def test_real_people_on_one_path_are_told_apart_and_their_copies_known(public_da
     again = [saved_again(file, tmp_path / f"{file.stem}.mp4", rate=30, start=0.5) for file in files[:6]]
     known = signatures(files)
     assert (copies(known + signatures(again), known) == np.eye(24, dtype=bool)[[*range(24), *range(6)]]).all()
+
+
+def test_a_folder_of_nothing_but_copies_holds_none_out(make, tmp_path):
+    old = make.video(tmp_path / "old.mp4", MOVES)
+    roles = holdout.assign_roles(listed([saved_again(old, tmp_path / "again.mp4")]), [], signatures([old]), 0)
+    assert roles["held"].tolist() == [False]
