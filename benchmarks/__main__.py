@@ -14,6 +14,7 @@ CASES = {
     "Scoring 600 episodes, beside easyfsl": ("fewshot.scoring", "fewshot.easyfsl_scoring", 100),
     "Naming a photo, beside DINOv2 in transformers": ("fewshot.naming", "fewshot.transformers_naming", 2),
     "`gridlib predict` on one photo, beside importing torch": ("fewshot.command", "fewshot.importing_torch", 1 / 2),
+    "`gridlib predict` on one photo, beside the first release": ("fewshot.command", "fewshot.released_command", 2),
     "CAG-Net, beside itself eager in float32": ("change.cag_net", "change.cag_net_eager", 2),
     "CAG-Net, beside Faster R-CNN-d": ("change.cag_net", "change.faster_rcnn_d", 1),
     "cag-lite from files to boxes, beside one pass of Faster R-CNN": (

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 from torchvision.transforms import v2
 
 import gridlib
-from benchmarks.inputs import copies, empty_store
+from benchmarks.inputs import copies, empty_store, write_release
 from gridlib import book, fewshot, io
 from gridlib.fewshot.data.episodes import class_members, draw_episodes
 from gridlib.training import Schedule, fit, pick_device, seeded, store_folder, stored_folder
@@ -111,10 +111,12 @@ def easyfsl_scoring():
     return lambda: evaluate(model, loader, str(pick_device()), use_tqdm=False), 600 / EPISODES
 
 
+def five_shots():
+    return stored_folder(copies, list(split("test")[0].groupby("label").head(5).file), 25)
+
+
 def save_classifier(folder):
-    fewshot.train(stored_folder(copies, list(split("test")[0].groupby("label").head(5).file), 25)).save(
-        folder / "model"
-    )
+    fewshot.train(five_shots()).save(folder / "model")
 
 
 def to_name():
@@ -144,18 +146,32 @@ def transformers_naming():
     return work, 1 / NAMED
 
 
-def python(code):
-    return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True), 1
+def python(code, library=None):
+    """`library` is a folder with another gridlib, which Python then finds first."""
+    return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, cwd=library)
+
+
+def predicting(model, out, library=None):
+    arguments = ["predict", str(model), str(io.image_files(to_name()[1])[0]), "--out", str(store_folder() / out)]
+    return python(f"import sys, gridlib.cli; sys.exit(gridlib.cli.main({arguments}))", library), 1
 
 
 def command():
-    model, folder = to_name()
-    arguments = ["predict", str(model), str(io.image_files(folder)[0]), "--out", str(store_folder() / "results")]
-    return python(f"import gridlib.cli; gridlib.cli.main({arguments})")
+    return predicting(to_name()[0], "results")
+
+
+def save_released_classifier(folder):
+    write_release(folder)
+    python(f"from gridlib import fewshot; fewshot.train({str(five_shots())!r}).save('model')", folder)()
+
+
+def released_command():
+    folder = stored_folder(save_released_classifier)
+    return predicting(folder / "model", "released results", folder)
 
 
 def importing_torch():
-    return python("import torch")
+    return python("import torch"), 1
 
 
 def small_backbone(folder: Path) -> None:

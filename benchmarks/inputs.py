@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import subprocess
+import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -12,6 +15,8 @@ from lxml import etree
 from lxml.builder import E
 
 from gridlib.io.boxes import CORNERS
+
+RELEASE = "a3e6410"  # the commit of the first one
 
 
 @contextmanager
@@ -30,6 +35,13 @@ def copies(folder: Path, sources: list[Path], count: int) -> None:
         else:
             (folder / source.parent.name).mkdir(exist_ok=True)
             shutil.copy(source, folder / source.parent.name / f"{number}{source.suffix}")
+
+
+def write_release(folder: Path) -> None:
+    """The first release's files, from git's history."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=BytesIO(archive)) as files:
+        files.extractall(folder)
 
 
 def write_voc(file: Path, boxes) -> None:
