@@ -45,9 +45,10 @@ def within(parts: Sequence[np.ndarray], wholes: Sequence[np.ndarray]) -> np.ndar
     changes = np.diff(joined, axis=0)
     for row, part in enumerate(parts):
         middle = part[MARGIN:-MARGIN].astype(np.float32)
-        own, place = np.diff(middle, axis=0), middle[:1]
+        own = np.diff(middle, axis=0)
         if MARGIN <= len(own) <= len(changes) and (energy := np.square(own).sum()) > MIN_MOVEMENT * own.size:
             starts = np.flatnonzero(cv2.matchTemplate(changes, own, cv2.TM_SQDIFF) < MAX_MISFIT * energy)
-            is_there = np.square(joined[starts] - place).sum(1) < MAX_MISFIT * np.square(place).sum()
-            found[row, owners[starts][is_there & (owners[starts] == owners[starts + len(own)])]] = True
+            for start in starts[owners[starts] == owners[starts + len(own)]]:
+                misfit = np.square(joined[start : start + len(middle)] - middle).sum()
+                found[row, owners[start]] |= misfit < MAX_MISFIT * np.square(middle).sum()
     return found

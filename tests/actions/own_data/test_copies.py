@@ -11,6 +11,7 @@ from gridlib import io
 from gridlib.actions.own_data import holdout
 from gridlib.actions.own_data.copies import copies, signatures
 from gridlib.io import public
+from gridlib.scenes.videos import save_mp4
 
 MOVES = [(1.5, 3.6, "down"), (6, 8.1, "across")]
 
@@ -39,6 +40,12 @@ def test_a_copy_is_known_either_way_round_but_not_other_work_or_another_place(ho
     known = signatures([original, other, make.video(tmp_path / "elsewhere.mp4", MOVES, seed=1)])
     copy = signatures([saved_again(original, tmp_path / "copy.mp4", **how)])
     assert copies(copy, known).tolist() == copies(known, copy).T.tolist() == [[True, False, False]]
+
+
+def test_a_copy_that_opens_on_a_black_picture_is_known(make, tmp_path):
+    frames = [frame for _, frame in io.read_frames(make.video(tmp_path / "0.mp4", MOVES), 12.5)]
+    save_mp4(original := tmp_path / "late.mp4", [0 * frames[0]] * 15 + frames)
+    assert copies(signatures([saved_again(original, tmp_path / "copy.mp4")]), signatures([original])).all()
 
 
 def test_videos_with_no_movement_or_of_a_moment_are_no_copies(make, tmp_path):
