@@ -80,7 +80,8 @@ moved = change.register(reference, inspection).apply(reference, inspection)
 before = change.data.pairs.square_pair(reference, inspection, settings.size, registered=False)
 differences = [np.abs(one / 255 - other / 255).mean(2) for one, other in (before, (moved, inspection))]
 titles = ["reference", "inspection", "difference as taken", "difference, registered"]
-book.show(book.gallery([reference, inspection, *differences], titles, 4, limits=(0, 0.5)), "change/registration.jpg")
+figure = book.gallery([reference, inspection, *differences], titles, 4, limits=(0, 0.5), bar="share of white")
+book.show(figure, "change/registration.jpg")
 
 # %% [markdown]
 # Compare the two differences, where bright means unlike. Outlines that a nudged camera draws should fade on the right. Changes
@@ -336,7 +337,7 @@ true_boxes = pd.DataFrame(test.targets[example], columns=["xmin", "ymin", "xmax"
 
 
 def with_boxes(levels, name, limits):
-    figure = book.gallery(levels, titles, 4, [name], limits)
+    figure = book.gallery(levels, titles, 4, limits=limits, bar=name)
     for axes, stride in zip(figure.axes, (4, 8, 16, 32)):
         book.draw_boxes(axes, true_boxes / stride, "cyan", named=False)
     return figure

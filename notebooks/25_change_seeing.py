@@ -93,14 +93,15 @@ for grid, index in zip(np.reshape(figure.axes, (4, -1)), chosen):
     for axes, (name, trial) in zip(grid[2:], shown.items()):
         heat = stored(heatmaps.heatmaps, trial.model, test, [index])[0]
         axes.imshow(heat, "jet", alpha=0.5, vmin=0, vmax=1)
-        outline(axes, trial.found.query("score > 0.3"), index, "white")
+        outline(axes, trial.found[trial.found.score >= trial.threshold], index, "white")
         outline(axes, test.truth, index, "cyan")
         inside[name].append(heatmaps.inside_share(heat, test.targets[index]))
     inside["even heat"].append(heatmaps.inside_share(np.ones_like(heat), test.targets[index]))
 book.show(figure, "change/heatmaps.jpg")
 
 # %% [markdown]
-# Red is hot and blue is cold, each picture on its own scale. True boxes are cyan, and detections above 0.3 are white. The claim
+# Red is hot and blue is cold, each picture on its own scale. True boxes are cyan. Detections are white, from the
+# threshold up that does best on the validation pairs. The claim
 # would show as red inside the cyan box and blue elsewhere. The heat explains the surest box, so a true box stays cold when the
 # detector was surer of something else. The eye is kind to heatmaps, so we count as well.
 
@@ -156,7 +157,7 @@ with inference(detector) as device:
 pictures = [one for row, index in enumerate(chosen) for one in (test.pixels[index, 1], *(gate[row] for gate in gates))]
 titles = ["inspection", *(f"gate at 1/{stride}" for stride in (4, 8, 16, 32))]
 limits = 0.5, max(gate.max().item() for gate in gates)
-book.show(book.gallery(pictures, titles, 5, rows, limits), "change/gate_levels.jpg")
+book.show(book.gallery(pictures, titles, 5, rows, limits, "gate"), "change/gate_levels.jpg")
 
 # %%
 on_defect = np.zeros((len(chosen), *test.pixels.shape[2:4]), bool)

@@ -82,8 +82,12 @@ def gallery(
     columns: int = 6,
     rows: Sequence[str] = (),
     limits: tuple[float, float] | None = None,
+    bar: str = "",
 ) -> Figure:
-    """A grid of photos (H, W, 3), tensors (3, H, W) or maps (H, W). Maps get a colour bar if they share `limits`."""
+    """A grid of photos (H, W, 3), tensors (3, H, W) or maps (H, W). Maps that share `limits` get a colour bar.
+
+    `bar` is its label.
+    """
     arrays = [_as_array(picture) for picture in pictures]
     n_rows, (height, width) = math.ceil(len(arrays) / columns), arrays[0].shape[:2]
     size = WIDTH, n_rows * (WIDTH / columns * height / width + 0.3 * (len(titles) > columns)) + 0.3
@@ -97,7 +101,7 @@ def gallery(
     for axes, label in zip(grid[:, 0], rows):
         axes.set_ylabel(label)
     if limits:
-        figure.colorbar(drawn[-1], ax=grid, shrink=0.7, pad=0.01)
+        figure.colorbar(drawn[-1], ax=grid, shrink=0.7, pad=0.01, label=bar)
     return figure
 
 
@@ -124,6 +128,7 @@ def loss_curves(runs: Mapping[str, Run]) -> Figure:
         losses = run.history.dropna(axis=1)  # without what was only measured after each epoch
         smooth = losses.rolling(max(1, len(run.history) // 25), min_periods=1).mean()
         smooth.plot(ax=axes, title=title, xlabel="step", ylabel="weighted loss", ylim=(0, None))
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=3, frameon=False, columnspacing=1)
     return figure
 
 

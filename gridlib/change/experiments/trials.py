@@ -59,10 +59,14 @@ class Trial(trials.Trial[Detector, PairSet]):
         test, other = self.splits.test, None if minus is None else minus.found
         return metrics.map_interval(self.found, test.truth, iou, test.locations, "locations", minus=other)
 
+    @cached_property
+    def threshold(self) -> float:
+        """The score from which boxes do best on the validation pairs."""
+        return metrics.best_threshold(self.on_validation().found, self.splits.validation.truth)
+
     def alarms(self) -> dict[str, float]:
-        """On the test pairs, at the threshold that does best on the validation pairs."""
-        threshold = metrics.best_threshold(self.on_validation().found, self.splits.validation.truth)
-        return metrics.alarms(self.found, self.splits.test.truth, self.splits.test.files, threshold)
+        """On the test pairs, at that `threshold`."""
+        return metrics.alarms(self.found, self.splits.test.truth, self.splits.test.files, self.threshold)
 
 
 def trial(
