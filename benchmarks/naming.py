@@ -3,15 +3,17 @@
 import time
 from copy import deepcopy
 
-import numpy as np
 import torch
 from torch import nn
 from torch.ao import quantization
 
 from benchmarks import rows
+from gridlib import metrics
+from gridlib.fewshot.data.episodes import draw_episodes, way_labels
 from gridlib.fewshot.own_data.descriptions import square
 from gridlib.fewshot.own_data.features import SIZE, photo_features, ridge
 from gridlib.io import public
+from gridlib.training import seeded
 from gridlib.training.augment import as_images
 from gridlib.training.dinov2 import FeatureExtractor
 
@@ -27,15 +29,15 @@ def in_8_bits(extractor):
 
 
 def accuracy(features, shots):
-    """From features (classes, photos, D). Every design gets the same episodes."""
-    random, ways, shares = np.random.default_rng(0), torch.arange(WAYS), []
-    for _ in range(EPISODES):
-        episode = torch.stack(
-            [features[way, random.permutation(PHOTOS)] for way in random.permutation(len(features))[:WAYS]]
-        )
-        logits = ridge(episode[:, :shots].flatten(0, 1), ways.repeat_interleave(shots))
-        shares.append((logits(episode[:, -QUERIES:]).argmax(2) == ways[:, None]).float().mean())
-    return float(np.mean(shares))
+    """From features (N, D), class by class. Every design gets the same episodes."""
+    with seeded(0):
+        episodes = draw_episodes(torch.arange(len(features)).view(-1, PHOTOS), EPISODES, WAYS, shots + QUERIES)
+    shares = []
+    for episode in episodes:
+        logits = ridge(features[episode[:, :shots].flatten()], way_labels(WAYS, shots))
+        named = logits(features[episode[:, shots:].flatten()]).argmax(1)
+        shares.append(float((named == way_labels(WAYS, QUERIES)).float().mean()))
+    return metrics.interval(shares, "episodes")
 
 
 if __name__ == "__main__":
@@ -52,5 +54,5 @@ if __name__ == "__main__":
             features[name].append(photo_features(network.tokens(image)))
             seconds[name] += time.process_time() - started
     for name, own in features.items():
-        scores = {f"{shots}-shot": accuracy(torch.cat(own).unflatten(0, (-1, PHOTOS)), shots) for shots in (1, 5)}
+        scores = {f"{shots}-shot": accuracy(torch.cat(own), shots) for shots in (1, 5)}
         rows.note(options, "speed", "defects-17", "CPU", name, scores | {"ratio": seconds["as it is"] / seconds[name]})
