@@ -20,7 +20,7 @@ SCORES = {"The detectors' scores": "change", "The action methods' scores": "acti
 BENCHMARK_TABLES = [
     *("Faults that were never taught", "A class that was left out", "Few shots", "Comparing", "From a few pairs"),
     *("From many pairs", "Registration", "Videos", "Beside the peers", "On large inputs"),
-    *("Naming photos sooner", "Training to 98 mAP", "The book"),
+    *("Naming photos sooner", "Training to 98 mAP", "The book and the tests"),
 ]
 
 
