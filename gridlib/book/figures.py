@@ -129,6 +129,7 @@ def loss_curves(runs: Mapping[str, Run]) -> Figure:
         smooth = losses.rolling(max(1, len(run.history) // 25), min_periods=1).mean()
         smooth.plot(ax=axes, title=title, xlabel="step", ylabel="weighted loss", ylim=(0, None))
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=3, frameon=False, columnspacing=1)
+    figure.draw_without_rendering()  # with legends outside, one pass of the layout can cut off an axis's label
     return figure
 
 
