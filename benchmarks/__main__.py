@@ -7,6 +7,7 @@ import sys
 from functools import cache
 
 from benchmarks import rows
+from benchmarks.inputs import has_release
 
 # work: ours, the peer, and how many times faster we aim to be
 CASES = {
@@ -56,6 +57,9 @@ def main() -> None:
     print(device := subprocess.check_output([sys.executable, "-m", "benchmarks.timing"], text=True).strip())
     for work, case in (GROWTH if options.growth else CASES).items():
         if not any(word in work for word in options.only):
+            continue
+        if "fewshot.released_command" in case and not has_release():
+            print(f"{work}: left out, since this copy has no git history back to it")
             continue
         first, second = map(measured, (f"{case[0]}.{size}" for size in case[1:]) if options.growth else case[:2])
         sides = zip(("usual", "large") if options.growth else ("gridlib", "peer"), (first, second))

@@ -37,6 +37,12 @@ def copies(folder: Path, sources: list[Path], count: int) -> None:
             shutil.copy(source, folder / source.parent.name / f"{number}{source.suffix}")
 
 
+def has_release() -> bool:
+    """A shallow clone or an unpacked archive has not."""
+    command = ["git", "-C", str(Path(__file__).parent), "cat-file", "-e", RELEASE]
+    return bool(shutil.which("git")) and subprocess.run(command, capture_output=True).returncode == 0
+
+
 def write_release(folder: Path) -> None:
     """The first release's files, from git's history."""
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
