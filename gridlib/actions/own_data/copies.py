@@ -48,7 +48,7 @@ def within(parts: Sequence[np.ndarray], wholes: Sequence[np.ndarray]) -> np.ndar
         own = np.diff(middle, axis=0)
         if MARGIN <= len(own) <= len(changes) and (energy := np.square(own).sum()) > MIN_MOVEMENT * own.size:
             starts = np.flatnonzero(cv2.matchTemplate(changes, own, cv2.TM_SQDIFF) < MAX_MISFIT * energy)
+            most = MAX_MISFIT * np.square(middle).sum()
             for start in starts[owners[starts] == owners[starts + len(own)]]:
-                misfit = np.square(joined[start : start + len(middle)] - middle).sum()
-                found[row, owners[start]] |= misfit < MAX_MISFIT * np.square(middle).sum()
+                found[row, owners[start]] |= np.square(joined[start : start + len(middle)] - middle).sum() < most
     return found
